@@ -1,0 +1,55 @@
+"""The `training` section of a Machine."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from tagwatch.spec.base import NoRetrain, Spec, Text
+from tagwatch.spec.durations import Duration, Moment, PositiveDuration, nanoseconds
+
+
+class Period(Spec):
+    start: Moment = Field(description="The period's first moment.")
+    end: Moment = Field(description="The first moment after the period.")
+
+    @model_validator(mode="after")
+    def _check_order(self) -> Self:
+        if self.start >= self.end:
+            raise ValueError("start must come before end")
+        return self
+
+
+class Training(Spec):
+    start: Moment | None = Field(None, description="The first moment to train on.")
+    end: Moment | None = Field(None, description="The first moment after the training rows.")
+    lookback: PositiveDuration | None = Field(None, description="Train on this much of the newest history.")
+    not_before: Moment | None = Field(None, description="The last overhaul: a new normal starts here.")
+    exclude: list[Period] = Field(
+        [], max_length=256, description="Periods to leave out, such as known faults."
+    )
+    seed: int = Field(0, ge=0, le=2**31 - 1, description="The same seed and rows give the same model.")
+    min_history: Annotated[Duration | None, NoRetrain] = Field(
+        None, description="Running time needed before the first training; until then the machine is learning."
+    )
+    schedule: Annotated[Text | None, NoRetrain] = Field(None, description="When to retrain, as cron in UTC.")
+    promotion: Annotated[Literal["automatic", "manual"], NoRetrain] = Field(
+        "automatic",
+        description="Whether a scheduled candidate that passes its comparison takes over by itself.",
+    )
+
+    @model_validator(mode="after")
+    def _check_range(self) -> Self:
+        if self.start and self.lookback:
+            raise ValueError("start and lookback are both set; keep one")
+        if self.start and self.end and self.start >= self.end:
+            raise ValueError("start must come before end")
+        return self
+
+    def window(self, now: int) -> tuple[int | None, int | None]:
+        """The range to train on, in nanoseconds. None leaves that side to the source."""
+        start = nanoseconds(self.start) if self.start else None
+        end = nanoseconds(self.end) if self.end else None
+        if self.lookback and not self.lookback.counts_rows:
+            end = now if end is None else end
+            start = end - self.lookback.ns
+        return start, end
