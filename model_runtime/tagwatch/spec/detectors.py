@@ -1,5 +1,6 @@
 """The `detector` section of a Machine."""
 
+import math
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -21,10 +22,10 @@ class Linear(Spec):
 
 
 class Network(Spec):
-    kind: Literal["hourglass", "symmetric", "layers"] = Field(
-        "hourglass",
+    kind: Literal["hourglass", "symmetric", "layers"] | None = Field(
+        None,
         description="How the hidden layers are sized: from the number of tags, from `dims` and its mirror "
-        "image, or as given in `layers`. Setting `dims` or `layers` implies its kind.",
+        "image, or as given in `layers`. Left out: `hourglass`, unless one of those is set.",
     )
     compression_factor: float = Field(
         0.5, ge=0, le=1, description="For `hourglass`: the narrowest layer, as a share of the tags."
@@ -42,9 +43,9 @@ class Network(Spec):
 
     @model_validator(mode="after")
     def _check_sizes(self) -> Self:
-        given = self.model_fields_set
-        kinds = {self.kind} if "kind" in given else set()
-        kinds |= {"hourglass"} if given & {"compression_factor", "encoding_layers"} else set()
+        changed = self.model_dump(exclude_defaults=True).keys()
+        kinds: set[str] = {self.kind} if self.kind else set()
+        kinds |= {"hourglass"} if changed & {"compressionFactor", "encodingLayers"} else set()
         kinds |= {"symmetric"} if self.dims else set()
         kinds |= {"layers"} if self.layers else set()
         if len(kinds) > 1:
@@ -59,7 +60,7 @@ class Network(Spec):
         if self.dims or self.kind == "symmetric":
             encoder = self.dims or [256, 128, 64]
         else:
-            narrowest = min(max(-int(-self.compression_factor * inputs // 1), 1), inputs)
+            narrowest = min(max(math.ceil(self.compression_factor * inputs), 1), inputs)
             slope = (inputs - narrowest) / self.encoding_layers
             encoder = [round(inputs - layer * slope) for layer in range(1, self.encoding_layers + 1)]
         return encoder + encoder[::-1]

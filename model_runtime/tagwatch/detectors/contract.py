@@ -1,0 +1,54 @@
+"""What every fitted detector is: named arrays, and a way to run them over rows with NumPy alone."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from tagwatch.frame import Array, Floats, Frame
+from tagwatch.spec import MachineSpec
+
+Tensors = Mapping[str, Array]
+
+
+@dataclass(slots=True)
+class Detection:
+    """One row out for each row in. NaN (None in a text column) is what cannot be computed."""
+
+    expected: Floats  # rows by targets, in the targets' own units
+    score: Floats  # larger is worse
+    blame: Floats  # rows by targets: how much each target adds to the score
+    extras: dict[str, Array] = field(default_factory=dict)  # further outputs, by their public names
+
+
+class Detector(ABC):
+    # The rows of history after which a fresh start gives the same outputs as a long run.
+    warm_up: int = 0
+
+    def __init__(self, spec: MachineSpec, tensors: Tensors) -> None:
+        self.spec = spec
+        self.tensors = tensors  # all that was learnt; saving these saves the detector
+        position = {tag: index for index, tag in enumerate(spec.numeric_columns)}
+        columns = [position[tag] for tag in spec.targets]
+        # A slice, where one will do, spares a copy of every row.
+        self.target_columns = slice(len(columns)) if columns == list(range(len(columns))) else columns
+
+    @abstractmethod
+    def run(self, frame: Frame, state: Any) -> tuple[Detection, Any]:
+        """Score one or more running rows with no gap among them.
+
+        `state` is None at a fresh start, or else what the call for the rows just before returned. It
+        must not be changed in place. A row's outputs never depend on later rows.
+        """
+
+    def after_gap(self, state: Any) -> Any:
+        """What is left of the state after a stop or a gap."""
+        return None
+
+
+def section(tensors: Tensors, prefix: str) -> dict[str, Array]:
+    return {name.removeprefix(prefix): array for name, array in tensors.items() if name.startswith(prefix)}
+
+
+def prefixed(prefix: str, tensors: Tensors) -> dict[str, Array]:
+    return {prefix + name: array for name, array in tensors.items()}

@@ -1,0 +1,1 @@
+"""From a fitted detector and prepared rows to every output. NumPy only."""

@@ -1,0 +1,1 @@
+"""The HTTP API, live scoring, metrics and the web page. Nothing here loads torch."""

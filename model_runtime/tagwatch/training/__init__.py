@@ -1,0 +1,1 @@
+"""Fitting, cross-validation, thresholds and promotion. Only the fitters that need torch import it."""

@@ -1,0 +1,118 @@
+"""From a source to the store: reads each machine's rows, trains in batches and publishes the models."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from tagwatch import data
+from tagwatch.errors import ArtifactError, NotFound, TagwatchError
+from tagwatch.scoring.model import Model
+from tagwatch.spec import Machine
+from tagwatch.store import Store
+from tagwatch.training.fitters import Advance, fitter_for
+from tagwatch.training.history import History, fingerprint
+from tagwatch.training.models import Request, as_failure, train_models
+
+# Machines are gathered into one stack until they hold this many readings, which bounds the memory.
+_BATCH_READINGS = 26_000_000
+
+
+@dataclass(frozen=True)
+class Incumbent:
+    """What a scheduled candidate must stand comparison with."""
+
+    current: Model
+    accepted: Model  # the last normal that a person accepted, by a change of spec or by hand
+
+
+@dataclass(frozen=True)
+class Order:
+    machine: Machine
+    source: data.Source
+    revision: str
+    start: int | None = None
+    end: int | None = None
+    incumbent: Incumbent | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    order: Order
+    model: Model | None = None  # as published
+    error: TagwatchError | None = None
+    verdict: dict[str, Any] | None = None  # with an incumbent: `promote`, `reason` and the figures
+    reused: bool = False  # the store already had this model, so nothing was fitted
+
+
+def train_orders(
+    orders: Iterable[Order], store: Store, advance: Advance = lambda share: None, reuse: bool = False
+) -> Iterator[Outcome]:
+    """Yield each order's outcome as soon as it is known. `advance` counts machines, in fractions.
+
+    With `reuse`, a machine whose newest model has the same training hash and rows is not fitted again.
+    """
+    batch: list[tuple[Order, Request]] = []
+    for order in sorted(orders, key=lambda order: order.machine.spec.detector.kind):
+        if batch and batch[0][0].machine.spec.detector.kind != order.machine.spec.detector.kind:
+            yield from _train(batch, store, advance)
+        try:
+            prepared = _prepare(order, store, reuse)
+        except Exception as error:
+            prepared = Outcome(order, error=as_failure(order.machine, error))
+        if isinstance(prepared, Outcome):
+            advance(1)
+            yield prepared
+            continue
+        batch.append((order, prepared))
+        stacks = getattr(fitter_for(order.machine.spec), "STACKS", False)
+        if not stacks or sum(request.history.frame.values.size for _, request in batch) >= _BATCH_READINGS:
+            yield from _train(batch, store, advance)
+    if batch:
+        yield from _train(batch, store, advance)
+
+
+def _prepare(order: Order, store: Store, reuse: bool) -> Request | Outcome:
+    if order.revision in store.revisions(
+        order.machine.name
+    ):  # a trainer died between publishing and reporting
+        model = store.load(order.machine.name, order.revision)
+        return Outcome(order, model, verdict=model.report.get("verdict"), reused=True)
+    prepared = data.read_training(order.machine, order.source, order.start, order.end)
+    rows = fingerprint(prepared.frame)
+    if reuse and (model := _unchanged(order, rows, store)):
+        return Outcome(order, model, reused=True)
+    history = History.of(order.machine, prepared.frame)
+    return Request(history, order.revision, {"quality": prepared.quality, "fingerprint": rows})
+
+
+def _unchanged(order: Order, rows: str, store: Store) -> Model | None:
+    try:
+        newest = store.load(order.machine.name)
+    except (NotFound, ArtifactError):
+        return None
+    if (newest.machine.training_hash, newest.report.get("fingerprint")) != (
+        order.machine.training_hash,
+        rows,
+    ):
+        return None
+    if newest.machine.model_dump() == order.machine.model_dump():
+        return newest
+    restated = Model(order.machine, order.revision, newest.tensors, newest.report)
+    store.publish(restated)
+    return restated
+
+
+def _train(batch: list[tuple[Order, Request]], store: Store, advance: Advance) -> Iterator[Outcome]:
+    """Trains and empties the batch."""
+    orders = [order for order, _ in batch]
+    results = train_models([request for _, request in batch], advance)
+    batch.clear()
+    for order, result in zip(orders, results, strict=True):
+        if isinstance(result, TagwatchError):
+            yield Outcome(order, error=result)
+            continue
+        try:
+            published = result if store.publish(result) else store.load(order.machine.name, order.revision)
+            yield Outcome(order, published, verdict=published.report.get("verdict"))
+        except TagwatchError as error:
+            yield Outcome(order, error=error)
