@@ -1,0 +1,104 @@
+"""Cells as people write them, turned into numbers. A cell that is no number is missing, and is counted."""
+
+from collections import Counter
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tagwatch.errors import DataError
+from tagwatch.frame import Floats
+
+_PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+_SWITCHES = {"true": "1", "on": "1", "yes": "1", "false": "0", "off": "0", "no": "0"}
+_WORDS_COUNTED = 20
+
+
+def _grouped(mark: str) -> str:
+    """1,234 or 1,234,567: digits that `mark` may be grouping in thousands."""
+    return rf"^[-+]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+"
+
+
+def _any(cells: pa.Array, pattern: str, unless: str | None = None) -> bool:
+    matching = cells.filter(pc.match_substring_regex(cells, pattern))
+    if unless and len(matching):
+        matching = matching.filter(pc.invert(pc.match_substring_regex(matching, unless)))
+    return len(matching) > 0
+
+
+def _tidy(cells: pa.Array) -> pa.Array:
+    cells = pc.replace_substring_regex(pc.utf8_trim_whitespace(cells), "^\u2212", "-")
+    return pc.replace_substring_regex(cells, "(\\d)[ \u00a0\u202f\u2009'\u2019](\\d{3})", r"\1\2")
+
+
+def find_decimal_mark(cells: pa.Array, delimiter: str | None) -> str | None:
+    """None where every number is whole, so that nothing tells and nothing matters yet."""
+    cells = _tidy(cells)
+    ending = r"\d+([eE][-+]?\d+)?$"
+    if _any(cells, rf"^[-+]?[\d.]*,{ending}", unless=_grouped(",") + "$") and not _any(
+        cells, r"^[\d,]*\.\d{1,2}$"
+    ):
+        return ","
+    if _any(cells, rf"^[-+]?[\d,]*\.{ending}", unless=_grouped(".") + "$"):
+        return "."
+    if _any(cells, _grouped(",") + r",\d{3}$"):
+        return "."
+    if _any(cells, _grouped(",") + "$"):
+        if delimiter == ";" and not _any(cells, r"^[-+]?\d+\.\d+$"):
+            return ","  # the reason for the semicolons
+        example = cells.filter(pc.match_substring_regex(cells, _grouped(",") + "$"))[0].as_py()
+        raise DataError(
+            f'the comma in {example!r} may be a decimal mark or mark thousands; set source.decimal to "," or "."'
+        )
+    if _any(cells, _grouped(".") + r"\.\d{3}$"):
+        return ","
+    return "." if _any(cells, r"^[-+]?\d+\.\d+$") else None
+
+
+def is_text(column: pa.Array) -> bool:
+    kind = column.type
+    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind))
+
+
+def to_numbers(column: pa.Array, decimal: str | None) -> tuple[Floats, Counter[str]]:
+    """The numbers, and how often each thing that is not one stood there."""
+    if not is_text(column):
+        return _as_floats(column), Counter()
+    column = column.cast(pa.string())
+    if decimal != ",":
+        try:
+            return _as_floats(column), Counter()
+        except pa.ArrowInvalid:
+            pass
+    written = pc.utf8_trim_whitespace(column)
+    cells = _tidy(written)
+    mark, thousands = (",", ".") if decimal == "," else (".", ",")
+    grouped = pc.match_substring_regex(cells, rf"{_grouped(thousands)}([{mark}]\d*)?$")
+    cells = pc.if_else(grouped, pc.replace_substring(cells, thousands, ""), cells)
+    if decimal == ",":
+        cells = pc.replace_substring(cells, ",", ".")
+    elif _any(cells, r"^[-+]?\d*,\d+$"):
+        example = written.filter(pc.match_substring_regex(cells, r"^[-+]?\d*,\d+$"))[0].as_py()
+        raise DataError(
+            f"{example!r} has a decimal comma where other numbers have a point; write them all one way"
+        )
+    switch = pc.index_in(pc.utf8_lower(cells), pa.array(list(_SWITCHES)))
+    numeric = pc.match_substring_regex(cells, _PLAIN)
+    numbers = pc.if_else(numeric, cells, pa.array(list(_SWITCHES.values())).take(switch))
+    words = written.filter(pc.and_(numbers.is_null(), pc.not_equal(written, "")))
+    return _as_floats(numbers), _count(words)
+
+
+def _as_floats(column: pa.Array) -> Floats:
+    numbers: Floats = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    return numbers
+
+
+def _count(words: pa.Array) -> Counter[str]:
+    if not len(words):
+        return Counter()
+    distinct, counts = pc.utf8_slice_codeunits(words, 0, 40).value_counts().flatten()
+    commonest = np.argsort(-counts.to_numpy(), kind="stable")[:_WORDS_COUNTED]
+    counted = Counter({distinct[int(index)].as_py(): counts[int(index)].as_py() for index in commonest})
+    counted["other invalid text"] = len(words) - counted.total()
+    return +counted

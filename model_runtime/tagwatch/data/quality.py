@@ -1,0 +1,62 @@
+"""The data-quality report that is kept with a model."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from tagwatch.data.binning import Bins
+from tagwatch.frame import SECOND, Floats, Frame, Integers, format_time
+
+_FROZEN_ROWS = 30
+
+
+def report(frame: Frame, bins: Bins, max_gap: int | None) -> dict[str, Any]:
+    """`frame` holds the rows that are trained on, and `bins` what they were made from."""
+    unreadable: list[Counter[str]] = [Counter() for _ in frame.tags]
+    for (column, word), count in bins.tally.unreadable.items():
+        if column < len(frame.tags):
+            unreadable[column][word] = count
+    tags = {tag: _describe(frame.values[:, index], unreadable[index]) for index, tag in enumerate(frame.tags)}
+    for tag, text in frame.text.items():
+        missing = sum(value is None for value in text)
+        tags[tag] = _describe(np.empty(0), Counter()) | {"missing": missing, "dead": missing == len(text)}
+    return {
+        "rowsRead": bins.tally.rows,
+        "rows": len(frame),
+        "removed": {reason: count for reason, count in bins.tally.removed.items() if count},
+        "gaps": _gaps(bins.time, max_gap, frame.timed),
+        "tags": tags,
+    }
+
+
+def _describe(column: Floats, unreadable: Counter[str]) -> dict[str, Any]:
+    missing = np.isnan(column)
+    readings = column[~missing]
+    repeats = np.diff(np.flatnonzero(readings[1:] != readings[:-1]), prepend=-1, append=len(readings) - 1)
+    constant = len(readings) > 0 and len(repeats) == 1
+    # A valve or a set point always stands still for long. Frozen is a tag that usually does not.
+    frozen = 0 if constant else int(repeats[repeats >= _FROZEN_ROWS * max(np.median(repeats), 1)].sum())
+    present = np.flatnonzero(~missing)
+    return {
+        "missing": int(missing.sum()),
+        "longestMissing": int(np.diff(present, prepend=-1, append=len(column)).max()) - 1,
+        "invalid": unreadable.total(),
+        "invalidValues": dict(unreadable.most_common(5)),
+        "frozen": frozen,
+        "constant": constant,
+        "dead": len(readings) == 0,
+    }
+
+
+def _gaps(time: Integers, max_gap: int | None, timed: bool) -> dict[str, Any]:
+    steps = np.diff(time)
+    gaps = np.flatnonzero(steps > (max_gap or 10 * max(np.median(steps), 1))) if len(steps) else steps
+    if not len(gaps):
+        return {"count": 0}
+    longest = int(steps.argmax())
+    return {
+        "count": len(gaps),
+        "longestSeconds": int(steps[longest]) / SECOND,
+        "longestAfter": format_time(int(time[longest]), timed),
+    }
