@@ -82,6 +82,11 @@ class Lstm(Network):
     )
     lookback: int = Field(12, ge=1, le=1024, description="Rows in each window.")
 
+    @property
+    def offset(self) -> int:
+        """How many rows lie between a window's first row and the row that it predicts."""
+        return self.lookback - (self.mode == "autoencoder")
+
 
 class Season(Spec):
     period: PositiveDuration = Field(description="The length of one cycle, such as `1d`.")
@@ -112,11 +117,10 @@ class Sequence(Spec):
     separator: str | None = Field(
         None, min_length=1, max_length=8, description="What stands between tokens; whitespace if left out."
     )
-    window: int | None = Field(
+    window: PositiveDuration | None = Field(
         None,
-        ge=1,
-        le=1000,
-        description="Treat the rows as a stream of events, and score the last this many rows at each row.",
+        description="Treat the rows as a stream of events. Each row's sequence is then the last this many "
+        "rows (`20`), or the rows of the last this much time (`10m`); 1,000 rows at most.",
     )
     encoding: Literal["counts", "multiHot"] = Field(
         "counts",
