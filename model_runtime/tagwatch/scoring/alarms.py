@@ -1,41 +1,169 @@
 """Turns a detector's scores into a rank, a level and an alarm."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
+import bottleneck as bn
 import numpy as np
 
 from tagwatch.detectors import Detection, Tensors
-from tagwatch.frame import Array, Flags, Frame
+from tagwatch.frame import SECOND, Array, Flags, Floats, Frame, Integers, format_time
+from tagwatch.scoring import calibration
+from tagwatch.scoring.tails import latest
 from tagwatch.spec import MachineSpec
+
+_LINGER_ROWS = 72  # the longest that an alarm stays open under the line, which bounds a restart's replay
+_SETTLE_ROWS = 12  # for a detector's windows to refill after a gap, or to empty after a spell out of range
+_YEAR = 365 * 86_400 * SECOND
+_EPISODES_TO_TELL = 3
+
+
+class Latch(NamedTuple):
+    """What is carried while the level is over the line or an alarm is open. Ages count scored rows."""
+
+    over_since: int | None = None  # when the level went over the line, if it still is
+    fired_age: int = _LINGER_ROWS  # since the level had last been over the line for long enough
+    high_age: int = 0  # since the level was last high enough to keep an alarm open
+    interrupted: bool = False  # whether a stop or a gap has come since then
 
 
 @dataclass(frozen=True, slots=True)
 class AlarmState:
     since: int | None = None  # when the open alarm began
+    out_of_range: str | None = None  # a tag that explains the others, and is outside its trained range
+    in_range_rows: int = _SETTLE_ROWS
+    latch: Latch | None = None
+
+
+_QUIET = AlarmState()
 
 
 class Alarms:
-    warm_up = 0  # rows
-
     def __init__(self, spec: MachineSpec, tensors: Tensors, step: int) -> None:
-        self.quantiles = tensors["quantiles"]
-        self.line = max(
-            self.quantiles[round((len(self.quantiles) - 1) * (1 - spec.alarm.false_alarm_rate))], 1e-12
-        )
+        self.spec, self.tensors, self.step = spec, tensors, step
+        self.wait = spec.alarm.for_.ns if spec.alarm.for_ else 0
+        waiting_rows, rate = -(-self.wait // step), spec.alarm.false_alarm_rate
+        if spec.detector.sequence:
+            self.line, self.release = calibration.line_for_events(tensors, rate), 1.0
+            self.warm_up = waiting_rows
+        else:
+            self.line = calibration.line_for_series(tensors, rate, waiting_rows)
+            self.release, self.warm_up = calibration.RELEASE, waiting_rows + _LINGER_ROWS + _SETTLE_ROWS
+        self._explaining = calibration.explaining_columns(spec)
+        self._percent = 100 / int(tensors["below"][-1])
 
     def run(
         self, frame: Frame, breaks: Flags, detection: Detection, state: AlarmState | None
     ) -> tuple[dict[str, Array], AlarmState]:
-        score = detection.score
-        rank = np.where(
-            np.isnan(score), np.nan, 100 * np.searchsorted(self.quantiles, score) / len(self.quantiles)
+        """A row with no score, such as a stopped one, neither raises an alarm nor ends one."""
+        state, score = state or _QUIET, detection.score
+        rank = self.tensors["below"][self.tensors["values"].searchsorted(score)] * self._percent
+        if bn.anynan(score):
+            rank[np.isnan(score)] = np.nan
+        level = np.maximum((score - (self.line.score - self.line.span)) / self.line.span, 0)
+        columns = {"percentile-rank": rank, "alarm-level": level, "alarm": np.zeros(len(score), np.int8)}
+        outside = None
+        if self._explaining:
+            readings, (low, high) = frame.values[:, self._explaining], self.tensors["range"]
+            outside = ((readings < low) | (readings > high)) & frame.running[:, None]
+            columns["out-of-range"] = outside.any(axis=1).view(np.int8)
+        in_range = outside is None or not outside.any()
+        if not len(score) or (state == _QUIET and in_range and not bn.nanmax(level) > 1):
+            return columns, state
+
+        away = columns.get("out-of-range", columns["alarm"]).astype(bool)
+        in_range_rows = np.arange(len(score)) - latest(away, -1 - state.in_range_rows)
+        over = (level > 1) & (in_range_rows > _SETTLE_ROWS)
+        alarm, latch = self._latch(frame.time, breaks, level, over, state.latch or Latch())
+        # A stopped row says nothing of the range, so it must not show an alarm that the range was hiding.
+        scored = latest(~np.isnan(level) | away)
+        alarm &= ~np.where(scored < 0, state.since is None, away[scored])
+        columns["alarm"] = alarm.view(np.int8)
+
+        calm = int(latest(~alarm)[-1])
+        since = state.since if calm < 0 and state.since is not None else None
+        if alarm[-1] and since is None:
+            since = int(frame.time[calm + 1])
+        tag = (
+            self.spec.tags[self._explaining[outside[-1].argmax()]]
+            if outside is not None and away[-1]
+            else None
         )
-        level = score / self.line
-        alarm = (level > 1).astype(np.int8)
-        since = (state and state.since) or int(frame.time[-1]) if len(frame) and alarm[-1] else None
-        return {"percentile-rank": rank, "alarm-level": level, "alarm": alarm}, AlarmState(since)
+        return columns, AlarmState(since, tag, min(int(in_range_rows[-1]), _SETTLE_ROWS), latch)
+
+    def _latch(
+        self, time: Integers, breaks: Flags, level: Floats, over: Flags, before: Latch
+    ) -> tuple[Flags, Latch | None]:
+        """Whether an alarm is open at each row. Row -1 stands for everything before these rows."""
+        scored = ~np.isnan(level)
+        count, gaps = np.cumsum(scored), np.cumsum(breaks)
+
+        begins = over & (breaks | ~np.append(before.over_since is not None, over[:-1]))
+        over_since = np.append(time, before.over_since or 0)[latest(begins)]
+        fired = latest(over & (time - over_since >= self.wait))
+        fired_age = count - np.append(count, -before.fired_age)[fired]
+
+        high = latest(level > self.release)
+        high_age = count - np.append(count, -before.high_age)[high]
+        interrupted = gaps > np.append(gaps, -int(before.interrupted))[high]
+        settling = interrupted & (high_age <= _SETTLE_ROWS) & (self.release < 1)
+        ended = latest((level <= self.release) & ~settling, -2)
+        is_open = (fired > ended) & (fired_age < _LINGER_ROWS)
+
+        if not is_open[-1]:
+            return is_open, Latch(int(over_since[-1])) if over[-1] else None
+        since = int(over_since[-1]) if over[-1] else None
+        return is_open, Latch(since, int(fired_age[-1]), int(high_age[-1]), bool(interrupted[-1]))
 
     def describe(self) -> dict[str, Any]:
         """What `inspect` and the API say of the alarm setting."""
-        return {"line": float(self.line)}
+        rate, timed = self.spec.alarm.false_alarm_rate, bool(self.tensors["timed"][0])
+        rows = int(self.tensors["below"][-1])
+        per_row = rate / self.line.alarm_rows
+        enough = rows * per_row >= _EPISODES_TO_TELL
+        faults = [
+            {"start": format_time(first, timed), "end": format_time(last + self.step, timed)}
+            for first, last in self.tensors["faults"].tolist()
+        ]
+        ranges = {
+            self.spec.tags[column]: bounds
+            for column, bounds in zip(self._explaining, self.tensors["range"].T.tolist(), strict=True)
+            if np.isfinite(bounds).all()
+        }
+        return {
+            "line": self.line.score,
+            "falseAlarmRate": rate,
+            "falseAlarmsPerYear": per_row * _YEAR / self.step if timed else None,
+            "healthyRows": rows,
+            "enoughHistory": enough,
+            "suspectedFaults": faults,
+            "trainedRanges": ranges,
+            "summary": self._summary(per_row, rows, timed, enough, faults),
+        }
+
+    def _summary(self, per_row: float, rows: int, timed: bool, enough: bool, faults: list[Any]) -> list[str]:
+        rate = self.spec.alarm.false_alarm_rate
+        if timed:
+            count, hours = _roughly(per_row * _YEAR / self.step), _roughly(rate * 365 * 24)
+            meaning = f"{count} false alarms a year of running, {hours} hours in all"
+        else:
+            meaning = f"{_roughly(per_row * 1e6)} false alarms in a million rows"
+        lines = [f"A falseAlarmRate of {rate:g} means about {meaning}."]
+        if not enough:
+            lines.append(
+                f"The history is too short to tell: checking that rate takes about "
+                f"{_roughly(_EPISODES_TO_TELL / per_row)} healthy rows and there are {rows:,}, so the line is "
+                "extrapolated."
+            )
+        if faults:
+            shown = ", ".join(f"{fault['start']} to {fault['end']}" for fault in faults[:5])
+            more = f" and {len(faults) - 5} more" if len(faults) > 5 else ""
+            lines.append(
+                f"These training periods look like faults, and do not count as healthy: {shown}{more}."
+            )
+        return lines
+
+
+def _roughly(number: float) -> str:
+    rounded = float(f"{number:.2g}")
+    return f"{rounded:,.0f}" if rounded >= 10 else f"{rounded:g}"

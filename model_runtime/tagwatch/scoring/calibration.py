@@ -1,15 +1,102 @@
-"""What a model keeps of its out-of-fold scores, so that alarms can be set without retraining."""
+"""What a model keeps of its out-of-fold scores, and the alarm line that follows from them.
 
+The line is worked out when a model is loaded, so that changing `alarm` needs no retraining.
+"""
+
+from dataclasses import dataclass
+
+import bottleneck as bn
 import numpy as np
 
-from tagwatch.detectors import Detection, Tensors
-from tagwatch.frame import Flags, Frame
+from tagwatch.detectors import Detection, Tensors, sensors
+from tagwatch.frame import Array, Floats, Frame
+from tagwatch.scoring import tails
 from tagwatch.spec import MachineSpec
 
-_KEPT = 2001
+RELEASE = 0.7  # the level under which an open alarm ends
+_KEPT_ROWS = 12_000
+_RANKS = np.concatenate([np.linspace(0, 0.99, 496), 1 - np.geomspace(0.01, 1e-7, 300), [1.0]])
+_MEASURABLE = 0.02  # a share of rows that even a short history has many episodes of
 
 
-def summarise(spec: MachineSpec, frame: Frame, breaks: Flags, held_out: Detection, step: int) -> Tensors:
-    """`held_out` has a row for each row of `frame`, and NaN in those that no fold validated."""
-    scores = held_out.score[np.isfinite(held_out.score)]
-    return {"quantiles": np.quantile(scores, np.linspace(0, 1, _KEPT))}
+def summarise(spec: MachineSpec, frame: Frame, breaks: object, held_out: Detection, step: int) -> Tensors:
+    return calibrate(spec, frame, held_out.score)
+
+
+def calibrate(spec: MachineSpec, frame: Frame, held_out: Floats) -> Tensors:
+    """`held_out` has a score for each row: NaN if no fold gave one, infinite if the fit left it out as faulty."""
+    faulty, scored = np.isposinf(held_out), np.isfinite(held_out)
+    if not spec.detector.sequence:
+        faulty[scored] = tails.suspected_faults(held_out[scored])
+    healthy = held_out[scored & ~faulty]
+    ordered = np.sort(healthy)
+    values = np.unique(ordered[np.ceil(_RANKS * (len(ordered) - 1)).astype(int)])
+    explaining = frame.values[:, explaining_columns(spec)]
+    first, after = tails.stretches(faulty).T
+    return {
+        "values": values,
+        "below": np.append(np.searchsorted(ordered, values), len(ordered)).astype(np.int32),
+        "series": healthy[tails.spread_sample(len(healthy), _KEPT_ROWS)].astype(np.float32),
+        "faults": np.column_stack([frame.time[first], frame.time[after - 1]]),
+        "timed": np.array([frame.timed]),
+        "range": _trained_range(explaining),
+        "freeze_limits": sensors.freeze_limits(
+            frame.values[:, [frame.tags.index(tag) for tag in spec.targets]]
+        ),
+    }
+
+
+def explaining_columns(spec: MachineSpec) -> list[int]:
+    targets = set(spec.targets)
+    return [column for column, tag in enumerate(spec.tags) if targets and tag not in targets]
+
+
+def _trained_range(values: Floats) -> Floats:
+    """Each column's lowest and highest trained value, wild readings aside. A constant has no say in a model."""
+    bounds = np.full((2, values.shape[1]), [[-np.inf], [np.inf]])
+    for column, readings in enumerate(values.T):
+        readings = readings[~np.isnan(readings)]
+        if len(readings) and np.ptp(readings) > 0:
+            least, low, high, most = np.quantile(readings, [0, 0.001, 0.999, 1])
+            margin = (high - low) / 50
+            bounds[:, column] = max(least, low - 4 * margin) - margin, min(most, high + 4 * margin) + margin
+    return bounds
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    score: float  # at which the level is 1
+    span: float  # by how much a score lies below that where the level is 0
+    alarm_rows: float  # how long a false alarm lasts
+
+    @classmethod
+    def between(cls, usual: float, score: float, alarm_rows: float) -> "Line":
+        # The nudge keeps a healthy score that ties with the line, to within rounding, under it.
+        score = max(score, usual) + 1e-9 * (1 + abs(score))
+        return cls(score, score - usual, alarm_rows)
+
+
+def line_for_events(tensors: Tensors, rate: float) -> Line:
+    """For rows that are independent of each other: the lowest healthy score that at most `rate` exceed."""
+    values, below = tensors["values"], tensors["below"]
+    within = int(np.searchsorted(below[1:], (1 - rate) * below[-1] - 1e-6))
+    return Line.between(float(values[0]), float(values[within]), 1.0)
+
+
+def line_for_series(tensors: Tensors, rate: float, waiting_rows: int) -> Line:
+    """The line at which persistence and hysteresis together leave a share `rate` of healthy rows in alarm."""
+    series = tensors["series"]
+    held = bn.move_min(series, min(waiting_rows + 1, len(series)), 1)
+    ordered = np.sort(held)
+    usual = float(np.partition(series, len(series) // 10)[len(series) // 10])
+    # Hysteresis lengthens every alarm. By how much is measured at a lower line, which more episodes cross.
+    gap = (1 - RELEASE) * max(tails.extrapolate(ordered, rate) - usual, 0.0)
+    lower = tails.extrapolate(ordered, max(rate, _MEASURABLE))
+    over = held > lower
+    alarm = tails.latest(over) > tails.latest(series < max(lower - gap, usual))
+    lengthening = max(alarm.sum() / max(over.sum(), 1), 1.0)
+    return Line.between(usual, tails.extrapolate(ordered, rate / lengthening), _mean_length(alarm))
+
+
+def _mean_length(flags: Array) -> float:
+    return max(float(flags.sum()) / max(len(tails.stretches(flags)), 1), 1.0)

@@ -1,0 +1,57 @@
+"""Expects each target from the other tags, as a sum of one bent line for each of them."""
+
+import numpy as np
+
+from tagwatch.detectors.contract import Tensors
+from tagwatch.frame import Floats, Integers
+
+_SUSPECT = 4.0  # standard errors at which a reading stops being trusted to explain the others
+_MOST_SUSPECTS = 3
+_CHUNK = 2048  # rows whose features stay in the cache
+
+
+def features(inputs: Floats, knots: Floats, ceiling: Floats) -> Floats:
+    """A hinge for each knot and input. Beyond the lowest knot and the ceiling, every line is flat."""
+    hinges: Floats = np.maximum(np.minimum(inputs, ceiling)[:, None, :], knots)
+    return hinges.reshape(len(inputs), -1)
+
+
+class Relations:
+    """All values are standardised. No target has any weight on its own features."""
+
+    def __init__(self, tensors: Tensors, targets: Integers) -> None:
+        self.knots, self.ceiling = tensors["knots"], tensors["ceiling"]
+        self.weights, self.bias = tensors["weights"], tensors["bias"]
+        self.targets = targets
+
+    def predict(self, inputs: Floats) -> Floats:
+        if len(inputs) > _CHUNK:
+            starts = range(0, len(inputs), _CHUNK)
+            return np.concatenate([self.predict(inputs[start : start + _CHUNK]) for start in starts])
+        expected: Floats = features(inputs, self.knots, self.ceiling) @ self.weights + self.bias
+        return expected
+
+    def expect(self, inputs: Floats, actual: Floats, error: Floats) -> Floats:
+        """The targets' expected values, with faulty sensors kept from dragging their neighbours'.
+
+        The reading that is most standard errors from its expectation is the likeliest single fault. It is
+        replaced by that expectation, and the others are expected afresh.
+        """
+        expected = self.predict(inputs)
+        surprise = np.fmax(np.abs(actual - expected) / error, 0)
+        if surprise.max() <= _SUSPECT:
+            return expected
+        inputs, error = inputs.copy(), np.broadcast_to(error, actual.shape)
+        trusted = np.tile(self.targets < inputs.shape[1], (len(inputs), 1))
+        rows = np.arange(len(inputs))
+        for _ in range(_MOST_SUSPECTS):
+            surprise *= trusted[rows]
+            suspect = surprise.max(axis=1) > _SUSPECT
+            rows, worst = rows[suspect], surprise[suspect].argmax(axis=1)
+            if not len(rows):
+                break
+            trusted[rows, worst] = False
+            inputs[rows, self.targets[worst]] = expected[rows, worst]
+            expected[rows] = self.predict(inputs[rows])
+            surprise = np.fmax(np.abs(actual[rows] - expected[rows]) / error[rows], 0)
+        return expected

@@ -1,0 +1,70 @@
+"""What readings show of the instrument rather than the machine: a frozen value, and lost decimals."""
+
+import bottleneck as bn
+import numpy as np
+
+from tagwatch.frame import Flags, Floats, Integers
+
+ROUND_ROWS = 8  # this many round readings in a row are no coincidence
+_DECADES = 5
+_SHORTEST_FREEZE, _LONGEST_FREEZE = 24, 240  # rows
+
+
+def repeats(values: Floats, last: Floats, before: Integers) -> Integers:
+    """How many rows each reading has stood unchanged. `last` and `before` are those of the row before."""
+    same = values == np.concatenate([last[None], values[:-1]])
+    if not same.any():
+        return np.zeros(values.shape, dtype=np.int64)
+    rows = np.arange(len(values))[:, None]
+    counts: Integers = rows - np.maximum.accumulate(np.where(same, -1 - before, rows), axis=0)
+    return counts
+
+
+def freeze_limits(values: Floats) -> Floats:
+    """The repeats at which each tag counts as frozen; infinite for a tag that often stands still."""
+    tags = values.shape[1]
+    counts = repeats(values, np.full(tags, np.nan), np.zeros(tags, dtype=np.int64))
+    limits = np.empty(tags)
+    for tag, own in enumerate(counts.T):
+        lengths = np.sort(own[np.append(own[1:] == 0, True)])
+        # Among many runs, the longest two may be freezes themselves.
+        usual = lengths[-3] if len(lengths) > 100 and lengths[-3] < ROUND_ROWS else lengths[-1]
+        limits[tag] = max(4 * usual, _SHORTEST_FREEZE)
+    return np.where(limits <= _LONGEST_FREEZE, limits, np.inf)
+
+
+def resolution(values: Floats) -> Floats:
+    """The smallest difference between two readings of each tag; 0 for a constant or absent one."""
+    steps = np.diff(np.sort(values, axis=0), axis=0)
+    smallest = np.where(steps > 0, steps, np.inf).min(axis=0, initial=np.inf)
+    return np.where(np.isfinite(smallest), smallest, 0.0)
+
+
+def rounding_ladder(values: Floats, noise: Floats) -> Floats:
+    """Decades by tags: the powers of ten to which rounding would be new, and big enough to matter."""
+    finest = 10 ** np.ceil(np.log10(np.maximum(1.5 * resolution(values), noise / 3)))
+    ladder = finest * 10.0 ** np.arange(_DECADES)[:, None]
+    usual = _all_round(values, finest).mean(axis=0) > 0.01
+    # Rounding keeps a significant digit. A reading that has lost that too is a fault.
+    return np.where((ladder <= bn.nanmax(np.abs(values), axis=0)) & ~usual, ladder, np.nan)
+
+
+def rounding_steps(recent: Floats, ladder: Floats) -> Floats | None:
+    """The step to which each reading seems rounded, or 0. None if no reading does.
+
+    `recent` starts with `ROUND_ROWS` earlier rows, which get no result.
+    """
+    steps = None
+    for rung in ladder:
+        rounded = _all_round(recent, rung)[ROUND_ROWS:]
+        if not rounded.any():
+            break
+        steps = np.where(rounded, rung, 0.0 if steps is None else steps)
+    return steps
+
+
+def _all_round(values: Floats, step: Floats) -> Flags:
+    multiples = values / step
+    off = np.abs(multiples - np.rint(multiples))
+    rounded: Flags = bn.move_max(off, min(ROUND_ROWS, len(values)), 1, axis=0) < 0.01
+    return rounded

@@ -1,0 +1,88 @@
+"""Ridge regression of every target on all the other tags, from one matrix inverse for all of them."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from tagwatch.detectors.relations import features
+from tagwatch.frame import Array, Flags, Floats, Integers
+
+_FOLDS = 5
+_PENALTIES = (1e6, 1.0, 3e-2, 1e-3)  # the first leaves only the mean
+_GAIN = 1.1  # each weaker penalty must cut the held-out error by this factor
+_REACH = 0.0  # of an input's range, by which its line runs on beyond the training rows
+
+
+@dataclass(frozen=True)
+class Fitted:
+    tensors: dict[str, Array]
+    residuals: Floats  # each row's, from a fit that never saw its block; NaN where the target is missing
+
+
+def fit_relations(inputs: Floats, actual: Floats, targets: Integers, used: Flags) -> Fitted:
+    """Learn from the `used` rows. `inputs` has no NaN; `targets` are columns, perhaps beyond the inputs'."""
+    knots, ceiling = _place_knots(inputs[used])
+    design = features(inputs, knots, ceiling)
+    offset = design[used].mean(axis=0)
+    design -= offset
+    # A missing target is taught as the value that its neighbours imply.
+    filled = np.where(targets < inputs.shape[1], inputs[:, np.minimum(targets, inputs.shape[1] - 1)], 0.0)
+    taught = np.where(np.isnan(actual), filled, actual)
+
+    edges = np.flatnonzero(used)[np.linspace(0, used.sum(), _FOLDS, endpoint=False).astype(int)]
+    blocks = [slice(*ends) for ends in pairwise([0, *edges[1:], len(used)])]
+    sums = [_products(design[block][used[block]], taught[block][used[block]]) for block in blocks]
+    whole = np.sum(sums, axis=0)
+    own = targets[:, None] + inputs.shape[1] * np.arange(len(knots))
+    is_input = targets < inputs.shape[1]
+
+    residuals = np.empty((len(_PENALTIES), *actual.shape))
+    for block, part in zip(blocks, sums, strict=True):
+        weights, bias = _solve(whole - part, design.shape[1], own, is_input)
+        residuals[:, block] = actual[block] - design[block] @ weights - bias[:, None]
+    errors = np.nansum(residuals[:, used] ** 2, axis=1) * _GAIN ** np.arange(len(_PENALTIES))[:, None]
+    best, each = errors.argmin(axis=0), np.arange(len(targets))
+
+    weights, bias = _solve(whole, design.shape[1], own, is_input)
+    weights = np.ascontiguousarray(weights[best, :, each].T)
+    slopes = np.cumsum(weights.reshape(len(knots), inputs.shape[1], -1), axis=0)
+    tensors = {
+        "knots": knots,
+        "ceiling": ceiling,
+        "weights": weights,
+        "bias": bias[best, each] - offset @ weights,
+        "squared_slopes": (slopes**2).mean(axis=0).astype(np.float32),
+    }
+    return Fitted(tensors, np.ascontiguousarray(residuals[best, :, each].T))
+
+
+def _place_knots(inputs: Floats) -> tuple[Floats, Floats]:
+    """A wide machine gets fewer bends: they cost the cube, and its many tags already span the curves."""
+    pieces = int(np.clip(256 // inputs.shape[1], 1, 4))
+    *knots, ceiling = np.quantile(inputs, np.linspace(0, 1, pieces + 1).clip(0.001, 0.999), axis=0)
+    reach = _REACH * (ceiling - knots[0])
+    return np.array([knots[0] - reach, *knots[1:]]), ceiling + reach
+
+
+def _products(design: Floats, taught: Floats) -> Floats:
+    """The sums of products of (1, features) with (1, features, targets)."""
+    joined = np.column_stack([np.ones(len(design)), design, taught])
+    return joined[:, : 1 + design.shape[1]].T @ joined
+
+
+def _solve(products: Floats, width: int, own: Integers, is_input: Flags) -> tuple[Floats, Floats]:
+    """Weights and biases for each penalty. `own` lists, for each target, the features it may not use."""
+    moments = products / max(products[0, 0], 1)
+    mean = moments[0, 1:]
+    covariance = moments[1:, 1:] - np.outer(mean[:width], mean)
+    inverse = np.linalg.inv(covariance[:, :width] + np.multiply.outer(_PENALTIES, np.eye(width)))
+    weights = inverse @ covariance[:, width:]
+    # Holding some weights at zero is a low-rank correction of the unconstrained solution.
+    columns, own = np.flatnonzero(is_input), own[is_input]
+    pull = np.linalg.solve(
+        inverse[:, own[:, :, None], own[:, None, :]], weights[:, own, columns[:, None], None]
+    )
+    weights[:, :, columns] -= np.einsum("pftk,ptk->pft", inverse[:, :, own], pull[..., 0])
+    weights[:, own, columns[:, None]] = 0.0
+    return weights, mean[width:] - mean[:width] @ weights
