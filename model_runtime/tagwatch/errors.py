@@ -4,7 +4,8 @@ A message gives the cause and the remedy. Whoever knows the machine puts its nam
 error becomes an exit code on the command line, a JSON reply over HTTP and a condition in the cluster.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -73,6 +74,16 @@ class InAlarm(TagwatchError):
     reason = "HeldInAlarm"
     retry = True
     status = 409
+
+
+@contextmanager
+def about(machine: str) -> Iterator[None]:
+    """Puts the machine's name in front of any error raised inside."""
+    try:
+        yield
+    except TagwatchError as error:
+        error.args = (f"{machine}: {error}",)
+        raise
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

@@ -33,11 +33,14 @@ class Model:
         self.revision = revision
         self.tensors = tensors
         self.created: str = report["created"]
+        self.folder: str | None = report.get("folder")  # where its files lay, for serving without a cluster
         self.timed: bool = report["data"]["timed"]
         self.step: int = report["data"]["stepNanoseconds"]  # the usual time between rows
         self.max_gap: int | None = report["data"]["maxGapNanoseconds"]
         self.detector = detectors.restore(self.spec, section(tensors, "detector/"))
         self.alarms = Alarms(self.spec, section(tensors, "alarms/"), self.step)
+        # Whether a few rows take so little time that handing them to a thread would cost more.
+        self.quick = not self.spec.detector.lstm and sum(array.nbytes for array in tensors.values()) < 2**20
         self._inputs, self._targets = tuple(self.spec.tags), self.spec.targets
         # As JSON the report takes a tenth of the memory, and a server holds thousands. The copy sheds
         # the spare capacity of orjson's buffer.
@@ -58,16 +61,19 @@ class Model:
         )
 
     def with_settings(self, current: Machine) -> "Model":
-        """This model under the settings of `current` that need no retraining: labels, alarm and units."""
+        """This model under the settings of `current` that need no retraining, such as labels and `alarm`."""
         options = dict(self.spec.tag_options)
         for tag, own in current.spec.tag_options.items():
             options[tag] = options.get(tag, type(own)()).model_copy(update={"unit": own.unit})
-        spec = self.spec.model_copy(update={"alarm": current.spec.alarm, "tag_options": options})
+        source = self.spec.source.model_copy(update={"faults": current.spec.source.faults})
+        spec = self.spec.model_copy(
+            update={"alarm": current.spec.alarm, "tag_options": options, "source": source}
+        )
         machine = self.machine.model_copy(update={"spec": spec, "labels": current.labels})
         return Model(machine, self.revision, self.tensors, self.report)
 
     def score(self, frame: Frame, state: State | None = None) -> tuple[Outputs, State]:
-        """Every output for every row. Scoring a history in pieces, passing the state on, equals scoring it at once."""
+        """Every output for every row. In pieces, with the state passed on, they are the same as at once."""
         state = state or State()
         breaks = find_breaks(frame, self.max_gap, state.last_time)
         detection, detector_state = detect(self.detector, frame, breaks, state.detector)

@@ -26,6 +26,11 @@ class Served:
             )
         return self.model
 
+    def require_source(self) -> data.Source:
+        if self.source is None:
+            raise NotFound("its model has no source to read from; post the rows instead")
+        return self.source
+
 
 class ServedFleet:
     def __init__(self, name: str = "default", metric_labels: Sequence[str] = ()) -> None:

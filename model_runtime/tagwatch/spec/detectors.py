@@ -1,9 +1,10 @@
 """The `detector` section of a Machine."""
 
 import math
-from typing import Annotated, Literal, Self
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, PrivateAttr, model_validator
 
 from tagwatch.spec.base import Spec, Tag
 from tagwatch.spec.durations import PositiveDuration
@@ -109,6 +110,15 @@ class Kalman(Spec):
         "cauchy", description="The distribution of anomalous readings."
     )
     degrees_of_freedom: float = Field(3.0, gt=0, le=30, description="For `studentT`.")
+    _function: Callable[[Any, Any], Any] | None = PrivateAttr(None)
+
+    @property
+    def function(self) -> Callable[[Any, Any], Any] | None:
+        """An alternative given through the Python API. No document can name one."""
+        return self._function
+
+    def use(self, function: Callable[[Any, Any], Any]) -> None:
+        self._function = function
 
 
 class Sequence(Spec):

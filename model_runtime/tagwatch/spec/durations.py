@@ -73,7 +73,7 @@ def _longer_than_zero(duration: Duration) -> Duration:
 PositiveDuration = Annotated[Duration, AfterValidator(_longer_than_zero)]
 
 
-def _read_moment(given: Any) -> datetime:
+def read_moment(given: Any) -> datetime:
     try:
         moment = given if isinstance(given, datetime) else datetime.fromisoformat(str(given))
     except ValueError:
@@ -85,7 +85,7 @@ def _read_moment(given: Any) -> datetime:
     return moment.astimezone(UTC)
 
 
-Moment = Annotated[datetime, BeforeValidator(_read_moment)]
+Moment = Annotated[datetime, BeforeValidator(read_moment)]
 
 
 def nanoseconds(moment: datetime) -> int:

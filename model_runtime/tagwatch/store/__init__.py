@@ -3,11 +3,14 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from os import PathLike, environ
 from pathlib import Path
 from typing import Any
 
 from tagwatch.errors import ArtifactError, NotFound, suggestion
 from tagwatch.scoring.model import Model
+from tagwatch.spec import parse
+from tagwatch.spec.sources import Bucket
 from tagwatch.store import artifacts
 from tagwatch.store.blobs import Blobs
 from tagwatch.store.folder import Folder
@@ -71,6 +74,20 @@ class Store:
         keys = self.blobs.keys(_folder(machine, revision))
         for key in sorted(keys, key=lambda key: not key.endswith(f"/{artifacts.MANIFEST}")):
             self.blobs.delete(key)
+
+
+def open_store(place: str | PathLike[str]) -> Store:
+    """A folder, or `s3://bucket/prefix` with the usual AWS_ variables for its keys, endpoint and region."""
+    if not str(place).startswith("s3://"):
+        return Store(Path(place).expanduser())
+    from tagwatch.store.bucket import BucketBlobs
+
+    settings = {
+        "url": place,
+        "endpoint": environ.get("AWS_ENDPOINT_URL"),
+        "region": environ.get("AWS_REGION"),
+    }
+    return Store(BucketBlobs(parse(Bucket, settings, "store"), None))
 
 
 def _folder(machine: str, revision: str) -> str:

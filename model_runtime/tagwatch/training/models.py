@@ -31,8 +31,12 @@ def new_revision(machine: Machine) -> str:
 
 
 def train_model(machine: Machine, frame: Frame) -> Model:
+    return train_request(Request(History.of(machine, frame), new_revision(machine)))
+
+
+def train_request(request: Request) -> Model:
     """Train one model, raising what goes wrong."""
-    (result,) = train_models([Request(History.of(machine, frame), new_revision(machine))])
+    (result,) = train_models([request])
     if isinstance(result, TagwatchError):
         raise result
     return result

@@ -78,26 +78,32 @@ def _prepare(order: Order, store: Store, reuse: bool) -> Request | Outcome:
         model = store.load(order.machine.name, order.revision)
         return Outcome(order, model, verdict=model.report.get("verdict"), reused=True)
     prepared = data.read_training(order.machine, order.source, order.start, order.end)
-    rows = fingerprint(prepared.frame)
-    if reuse and (model := _unchanged(order, rows, store)):
+    folder = order.source.access.folder
+    report = {
+        "quality": prepared.quality,
+        "fingerprint": fingerprint(prepared.frame),
+        "folder": folder and str(folder),
+    }
+    if reuse and (model := _unchanged(order, report, store)):
         return Outcome(order, model, reused=True)
     history = History.of(order.machine, prepared.frame)
-    return Request(history, order.revision, {"quality": prepared.quality, "fingerprint": rows})
+    return Request(history, order.revision, report)
 
 
-def _unchanged(order: Order, rows: str, store: Store) -> Model | None:
+def _unchanged(order: Order, report: dict[str, Any], store: Store) -> Model | None:
     try:
         newest = store.load(order.machine.name)
     except (NotFound, ArtifactError):
         return None
+    rows = report["fingerprint"]
     if (newest.machine.training_hash, newest.report.get("fingerprint")) != (
         order.machine.training_hash,
         rows,
     ):
         return None
-    if newest.machine.model_dump() == order.machine.model_dump():
+    if newest.machine.model_dump() == order.machine.model_dump() and newest.folder == report["folder"]:
         return newest
-    restated = Model(order.machine, order.revision, newest.tensors, newest.report)
+    restated = Model(order.machine, order.revision, newest.tensors, newest.report | report)
     store.publish(restated)
     return restated
 

@@ -1,0 +1,98 @@
+"""The Python interface: DataFrames in, DataFrames out."""
+
+from collections.abc import Callable, Mapping
+from os import PathLike
+from time import time_ns
+from typing import Any
+
+import pandas as pd
+
+from tagwatch import data, export
+from tagwatch.errors import SpecError, about
+from tagwatch.scoring import model as scoring
+from tagwatch.scoring.description import describe
+from tagwatch.scoring.events import find_events
+from tagwatch.scoring.outputs import Outputs
+from tagwatch.spec import resolve
+from tagwatch.store import open_store
+from tagwatch.training.history import History
+from tagwatch.training.models import Request, new_revision, train_request
+
+
+class Model:
+    """A trained model. Get one from `train` or `load`."""
+
+    def __init__(self, model: scoring.Model) -> None:
+        self._model = model
+        self.name = model.machine.name
+        self.revision = model.revision
+
+    def __repr__(self) -> str:
+        return f"<tagwatch.Model {self.name} {self.revision}: {self._model.spec.detector.kind}>"
+
+    def score(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Every output for each prepared row, indexed by time. Per-tag outputs are named `group/tag`."""
+        return export.to_pandas(self._outputs(rows))
+
+    def events(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """One row for each alarm: its start, end, peak and ranked tags."""
+        return pd.DataFrame(find_events(self._model, self._outputs(rows)))
+
+    def describe(self) -> dict[str, Any]:
+        """Thresholds, cross-validation scores and data quality, as from `tagwatch inspect --json`."""
+        return describe(self._model)
+
+    def save(self, store: str | PathLike[str]) -> None:
+        """Publish to a store, from which `load` and the commands can use it."""
+        with about(self.name):
+            kalman = self._model.spec.detector.kalman
+            if kalman and kalman.function:
+                raise SpecError(
+                    "a stored model holds no code; to save it, use cauchy or studentT as the alternative"
+                )
+            open_store(store).publish(self._model)
+
+    def _outputs(self, rows: pd.DataFrame) -> Outputs:
+        with about(self.name):
+            return self._model.score(data.frame_from_pandas(self._model.spec, rows))[0]
+
+
+def train(
+    rows: pd.DataFrame,
+    spec: Mapping[str, Any] | None = None,
+    *,
+    name: str = "machine",
+    alternative: Callable[[Any, Any], Any] | None = None,
+) -> Model:
+    """Train on `rows`, whose times are the index or a column.
+
+    `spec` is a Machine's `spec` as in YAML, with no need for `source`. Without `tags`, every numeric
+    column is one. `alternative` is for the `kalman` detector: the log density of an anomalous reading,
+    given torch tensors of its error and of the standard deviation that the filter expected.
+    """
+    fields = dict(spec or {})
+    fields["source"] = {"path": "DataFrame", **fields.get("source", {})}
+    with about(name):
+        if "tags" not in fields:
+            fields["tags"] = _numeric_columns(rows, fields["source"].get("timeColumn", "time"))
+        machine = resolve({"metadata": {"name": name}, "spec": fields})
+        if alternative:
+            if not machine.spec.detector.kalman:
+                raise SpecError("`alternative` is for the kalman detector; set spec.detector.kalman")
+            machine.spec.detector.kalman.use(alternative)
+        prepared = data.read_training(
+            machine, data.source_of_pandas(rows), *machine.spec.training.window(time_ns())
+        )
+        history = History.of(machine, prepared.frame)
+        return Model(train_request(Request(history, new_revision(machine), {"quality": prepared.quality})))
+
+
+def load(name: str, store: str | PathLike[str], revision: str | None = None) -> Model:
+    """A machine's newest model from a store, or else the revision given."""
+    with about(name):
+        return Model(open_store(store).load(name, revision))
+
+
+def _numeric_columns(rows: pd.DataFrame, time_column: str) -> list[str]:
+    names = map(str, rows.select_dtypes(["number", "bool"]).columns)
+    return [name for name in names if name.casefold() not in (time_column.casefold(), "timestamp")]

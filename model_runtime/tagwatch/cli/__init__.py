@@ -1,0 +1,42 @@
+"""The `tagwatch` command. Each command imports what it needs when it runs, so that `--help` is quick."""
+
+import logging
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from tagwatch import __version__
+from tagwatch.cli import demo, inspect, score, serve, train, validate
+from tagwatch.errors import TagwatchError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for command in (demo.demo, validate.validate, train.train, score.score, serve.serve, inspect.inspect):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def tagwatch(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Anomaly detection for a fleet of machines."""
+
+
+def main() -> None:
+    # The matrices are small, and BLAS threads that wait for work spin. This must precede NumPy's import.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    logging.basicConfig(format="%(levelname)s %(message)s", level=logging.WARNING)
+    try:
+        app()
+    except TagwatchError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(error.exit_code)

@@ -1,0 +1,76 @@
+"""A model's description in words and tables, for `inspect` and the web page."""
+
+from typing import Any
+
+from tagwatch.spec import Duration
+
+Row = dict[str, str]
+
+
+def facts(described: dict[str, Any]) -> Row:
+    data, thresholds, quality = described["data"], described["thresholds"], described["quality"]
+    step = f", one every {Duration(data['stepNanoseconds'])}" if data["timed"] else ""
+    lines = {
+        "Revision": f"{described['revision']}, trained {described['created'][:19]}Z",
+        "Detector": described["detector"],
+        "Trained on": f"{data['rows']:,} rows from {data['start']} to {data['end']}{step}",
+        "Threshold": f"{number(thresholds['aggregate'])} in total, by {thresholds['method']}",
+        "Alarm": described["alarm"].get("summary", ""),
+    }
+    if removed := {reason: count for reason, count in quality.get("removed", {}).items() if count}:
+        counts = ", ".join(f"{count:,} {reason}" for reason, count in removed.items())
+        lines["Left out"] = f"{counts} (of {quality['rowsRead']:,} rows read)"
+    if gaps := quality.get("gaps", {}).get("count"):
+        lines["Gaps"] = f"{gaps:,}"
+    if dead := [tag for tag, found in quality.get("tags", {}).items() if found.get("dead")]:
+        lines["Out"] = f"{', '.join(dead)}: no readings, so the model does without"
+    if verdict := described.get("verdict"):
+        lines["Comparison"] = str(verdict.get("message") or verdict.get("reason"))
+    return lines
+
+
+def folds(described: dict[str, Any]) -> list[Row]:
+    names = {
+        "r2": "R²",
+        "explainedVariance": "Explained",
+        "meanSquaredError": "MSE",
+        "meanAbsoluteError": "MAE",
+    }
+    scores = described["scores"]
+    return [
+        {
+            "Fold": str(index + 1),
+            "Trained rows": f"{fold['train']['rows']:,}",
+            "Validated from": fold["validate"]["start"],
+            "Threshold": number(described["thresholds"]["folds"][index]["aggregate"]),
+        }
+        | {name: number(scores[metric]["folds"][index]) for metric, name in names.items() if metric in scores}
+        for index, fold in enumerate(described["data"]["folds"])
+    ]
+
+
+def tags(described: dict[str, Any]) -> list[Row]:
+    rows = []
+    for tag in dict.fromkeys(described["tags"] + described["targetTags"]):
+        unit = described["spec"].get("tagOptions", {}).get(tag, {}).get("unit", "")
+        found = described["quality"].get("tags", {}).get(tag, {})
+        threshold = described["thresholds"]["tags"].get(tag)
+        notes = [word for word in ("dead", "constant") if found.get(word)]
+        notes += ["not a target"] if described["targetTags"] and tag not in described["targetTags"] else []
+        notes += [f"invalid: {', '.join(found['invalidValues'])}"] if found.get("invalidValues") else []
+        rows.append(
+            {
+                "Tag": tag,
+                "Threshold": "" if threshold is None else f"{number(threshold)} {unit}".strip(),
+                "R²": number(described["scores"].get("r2", {}).get("tags", {}).get(tag, {}).get("mean")),
+                **{word.capitalize(): f"{found.get(word, 0):,}" for word in ("missing", "invalid", "frozen")},
+                "Notes": "; ".join(notes),
+            }
+        )
+    return rows
+
+
+def number(value: float | None) -> str:
+    if value is None or value != value:
+        return ""
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
