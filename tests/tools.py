@@ -10,7 +10,8 @@ from filelock import FileLock
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "tagwatch"
 
-KUBERNETES = ("kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd=3.4.16")
+KUBERNETES = ("kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd=3.4.16", "openssl")
+NODE = ("kubernetes-node=1.34.3", "coredns=1.8.4")
 HELM = {3: "kubernetes-helm=3.19.0", 4: "kubernetes-helm=4.2.0"}
 
 

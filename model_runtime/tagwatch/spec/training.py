@@ -1,14 +1,18 @@
 """The `training` section of a Machine."""
 
+from datetime import UTC, datetime
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from cronsim import CronSim, CronSimError
+from pydantic import Field, field_validator, model_validator
 
 from tagwatch.spec.base import NoRetrain, Spec, Text
 from tagwatch.spec.durations import Duration, Moment, PositiveDuration, nanoseconds
 
 
 class Period(Spec):
+    rules = (("self.start < self.end", "start must come before end"),)
+
     start: Moment = Field(description="The period's first moment.")
     end: Moment = Field(description="The first moment after the period.")
 
@@ -20,6 +24,11 @@ class Period(Spec):
 
 
 class Training(Spec):
+    rules = (
+        ("!has(self.start) || !has(self.lookback)", "start and lookback are both set; keep one"),
+        ("!has(self.start) || !has(self.end) || self.start < self.end", "start must come before end"),
+    )
+
     start: Moment | None = Field(None, description="The first moment to train on.")
     end: Moment | None = Field(None, description="The first moment after the training rows.")
     lookback: PositiveDuration | None = Field(None, description="Train on this much of the newest history.")
@@ -31,11 +40,28 @@ class Training(Spec):
     min_history: Annotated[Duration | None, NoRetrain] = Field(
         None, description="Running time needed before the first training; until then the machine is learning."
     )
-    schedule: Annotated[Text | None, NoRetrain] = Field(None, description="When to retrain, as cron in UTC.")
+    schedule: Annotated[Text | None, NoRetrain] = Field(
+        None, description="When to retrain, as cron in UTC. Empty turns the Fleet's schedule off."
+    )
     promotion: Annotated[Literal["automatic", "manual"], NoRetrain] = Field(
         "automatic",
-        description="Whether a scheduled candidate that passes its comparison takes over by itself.",
+        description="Whether a candidate that passes its comparison takes over by itself, or waits to be "
+        "named in `revision`. A model for a changed spec always takes over.",
     )
+
+    @field_validator("schedule")
+    @classmethod
+    def _check_schedule(cls, schedule: str | None) -> str | None:
+        if not schedule:
+            return schedule  # a Machine turns its Fleet's schedule off with ""
+        try:
+            times = CronSim(schedule, datetime.now(UTC))
+            next(times), next(times)
+        except (CronSimError, StopIteration):
+            raise ValueError(
+                f"{schedule!r} is not a schedule; write minute, hour, day, month, weekday, like '0 3 * * 0'"
+            ) from None
+        return schedule
 
     @model_validator(mode="after")
     def _check_range(self) -> Self:

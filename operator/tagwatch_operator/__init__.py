@@ -1,0 +1,1 @@
+"""Everything in Tagwatch that knows Kubernetes."""

@@ -1,0 +1,1 @@
+"""The operator process: it observes, asks `decisions`, and writes."""

@@ -1,0 +1,55 @@
+"""Why a pod is not running, read from what Kubernetes says of it."""
+
+from collections.abc import Iterable
+
+from tagwatch_operator.records import Problem
+from tagwatch_operator.resources import Json
+
+_IMAGE = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
+_CANNOT_START = ("CreateContainerConfigError", "CreateContainerError", "RunContainerError")
+
+
+def refusal(message: str) -> Problem:
+    """The API server refused an object, whether from the operator or from a controller."""
+    if "quota" in message:
+        return Problem("QuotaExceeded", f"{message}; raise the quota, or change the Fleet's resources")
+    return Problem("Refused", f"{message}; correct the Fleet, or the namespace's policy")
+
+
+def of_pods(pods: Iterable[Json], section: str) -> Problem | None:
+    """`section` is the part of the Fleet that shapes these pods."""
+    return next((problem for pod in pods if (problem := _of_pod(pod, section))), None)
+
+
+def was_out_of_memory(pod: Json) -> bool:
+    return any(
+        container.get(when, {}).get("terminated", {}).get("reason") == "OOMKilled"
+        for container in pod["status"].get("containerStatuses", ())
+        for when in ("state", "lastState")
+    )
+
+
+def _of_pod(pod: Json, section: str) -> Problem | None:
+    if "deletionTimestamp" in pod["metadata"]:
+        return None
+    for condition in pod["status"].get("conditions", ()):
+        if condition["type"] == "PodScheduled" and condition.get("reason") == "Unschedulable":
+            cause = condition["message"].partition(" preemption:")[0].rstrip(". ")
+            remedy = f"add a node or a volume, or change {section} in the Fleet"
+            return Problem("Unschedulable", f"no node can run the pod: {cause}; {remedy}")
+    for container in pod["status"].get("containerStatuses", ()):
+        waiting = container["state"].get("waiting", {})
+        if waiting.get("reason") in _IMAGE:
+            remedy = f"correct the chart's image and imagePullSecrets, or the Fleet's {section}.image"
+            return Problem("ImagePullFailed", f"the image {container['image']} cannot be pulled; {remedy}")
+        if waiting.get("reason") in _CANNOT_START:
+            return Problem("CannotStart", f"the pod cannot start: {waiting.get('message')}")
+        if waiting.get("reason") == "CrashLoopBackOff":
+            if was_out_of_memory(pod):
+                return Problem(
+                    "OutOfMemory", f"the pod runs out of memory; raise {section}.resources in the Fleet"
+                )
+            return Problem(
+                "Crashed", f"the pod keeps crashing; see kubectl logs -p {pod['metadata']['name']}"
+            )
+    return None

@@ -1,0 +1,1 @@
+"""The trainer and the server, as they run in pods."""
