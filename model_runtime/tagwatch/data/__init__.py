@@ -31,6 +31,7 @@ __all__ = [
     "open_source",
     "read_range",
     "read_training",
+    "source_of_pandas",
 ]
 
 
@@ -55,6 +56,12 @@ def frame_from_pandas(spec: MachineSpec, rows: "pd.DataFrame") -> Frame:
     from tagwatch.data import given
 
     return given.frame_from_pandas(spec, rows)
+
+
+def source_of_pandas(rows: "pd.DataFrame") -> Source:
+    from tagwatch.data import given
+
+    return given.PandasSource(rows)
 
 
 class _LoadedOnUse(Source):

@@ -204,7 +204,11 @@ def _typical(cells: list[str]) -> str:
 def _expected_names(query: Query) -> set[str]:
     selection = query.selection
     stated = (selection.time_column, selection.tag_column, selection.value_column, *selection.where)
-    return {fold(name) for name in (*query.tags, *query.columns, *query.text_columns, *stated) if name}
+    return {
+        fold(name)
+        for name in (*query.tags, *query.columns, *query.text_tags, *query.text_columns, *stated)
+        if name
+    }
 
 
 def _header_marks(rows: Rows, query: Query) -> list[int]:

@@ -15,10 +15,11 @@ from tagwatch.data.layout import NUMBER
 from tagwatch.data.names import fold
 from tagwatch.data.preparation import finish, refuse_text
 from tagwatch.data.recipe import Recipe, recipe_for
-from tagwatch.data.source import Query, Readings
+from tagwatch.data.source import Access, Query, Readings, Source
 from tagwatch.data.tables import TableReader, time_cells
 from tagwatch.errors import DataError, LimitError
 from tagwatch.frame import Frame
+from tagwatch.spec import sources
 from tagwatch.spec.machine import MachineSpec
 from tagwatch.spec.sources import MachineSource
 
@@ -60,29 +61,44 @@ def frame_from_bytes(spec: MachineSpec, body: bytes, content_type: str) -> Frame
 
 
 def frame_from_pandas(spec: MachineSpec, rows: pd.DataFrame) -> Frame:
+    return frame_from_table(spec, _table_of(rows, spec.source))
+
+
+class PandasSource(Source):
+    """A DataFrame in the place of a Machine's source."""
+
+    def __init__(self, rows: pd.DataFrame) -> None:
+        super().__init__(sources.Source.model_validate({"name": "rows", "files": {}}), Access())
+        self._rows = rows
+
+    def read(self, query: Query) -> Iterator[Readings]:
+        return _read_table(query, _table_of(self._rows, query.selection))
+
+
+def _table_of(rows: pd.DataFrame, selection: MachineSource) -> pa.Table:
     """The times are the index, or a column."""
     columns = [(str(name), rows.iloc[:, place]) for place, name in enumerate(rows.columns)]
     if isinstance(rows.index, pd.DatetimeIndex):
-        name = spec.source.time_column or "timestamp"
+        name = selection.time_column or "timestamp"
         columns = [(name, rows.index.to_series()), *(column for column in columns if column[0] != name)]
     elif rows.index.name is not None and rows.index.name not in rows.columns:
         columns.insert(0, (str(rows.index.name), rows.index.to_series()))
     arrays = [to_array(column) for _, column in columns]
-    return frame_from_table(spec, pa.Table.from_arrays(arrays, [name for name, _ in columns]))
+    return pa.Table.from_arrays(arrays, [name for name, _ in columns])
 
 
 def frame_from_table(spec: MachineSpec, table: pa.Table, time_column: str | None = None) -> Frame:
     recipe = recipe_for(spec)
+    return _prepare(recipe, lambda: _read_table(recipe.query(""), table, time_column))
 
-    def read() -> Iterator[Readings]:
-        query = _suited(recipe, table.column_names)
-        if time_column:
-            query = replace(query, selection=query.selection.model_copy(update={"time_column": time_column}))
-        reader = TableReader(query)
-        yield from reader.read_table(table)
-        reader.check_complete()
 
-    return _prepare(recipe, read)
+def _read_table(query: Query, table: pa.Table, time_column: str | None = None) -> Iterator[Readings]:
+    query = _suited(query, table.column_names)
+    if time_column:
+        query = replace(query, selection=query.selection.model_copy(update={"time_column": time_column}))
+    reader = TableReader(query)
+    yield from reader.read_table(table)
+    reader.check_complete()
 
 
 def to_array(values: Any) -> pa.Array:
@@ -118,10 +134,9 @@ def _open(path: Path) -> IO[bytes]:
         raise DataError(f"cannot open {path}: {error.strerror}") from None
 
 
-def _suited(recipe: Recipe, names: Iterable[str]) -> Query:
+def _suited(query: Query, names: Iterable[str]) -> Query:
     """Given rows need not be shaped like the source's: they may go by the tags' own names, and hold one machine."""
-    query, present = recipe.query(""), {fold(name) for name in names}
-    selection = query.selection
+    selection, present = query.selection, {fold(name) for name in names}
 
     def pick(tags: tuple[str, ...], columns: tuple[str, ...]) -> tuple[str, ...]:
         pairs = zip(tags, columns, strict=True)
@@ -136,8 +151,8 @@ def _suited(recipe: Recipe, names: Iterable[str]) -> Query:
     return replace(
         query,
         selection=selection.model_copy(update=changes),
-        columns=pick(recipe.tags, recipe.columns),
-        text_columns=pick(recipe.text_tags, recipe.text_columns),
+        columns=pick(query.tags, query.columns),
+        text_columns=pick(query.text_tags, query.text_columns),
     )
 
 
@@ -147,7 +162,7 @@ def _from_stream(
     with open_stream() as stream:
 
         def suit(names: Iterable[str]) -> Query:
-            return _suited(recipe, names)
+            return _suited(recipe.query(""), names)
 
         def all_times() -> Iterator[pa.Array]:
             position = stream.tell()

@@ -10,9 +10,12 @@ from tagwatch.data.binning import Bins, collect
 from tagwatch.data.preparation import finish, refuse_text
 from tagwatch.data.recipe import recipe_for
 from tagwatch.data.source import Source
-from tagwatch.frame import Frame
-from tagwatch.spec.durations import nanoseconds
+from tagwatch.errors import Learning
+from tagwatch.frame import SECOND, Frame
+from tagwatch.spec.durations import Duration, nanoseconds
 from tagwatch.spec.machine import Machine
+
+_UNITS = (86_400 * SECOND, 3600 * SECOND, 60 * SECOND)
 
 
 @dataclass(frozen=True)
@@ -51,8 +54,26 @@ def read_training(machine: Machine, source: Source, start: int | None, end: int 
     remove("stopped", ~frame.running)
     if not keep.all():
         frame = frame.take(keep)
+    _check_history(machine, frame)
     max_gap = machine.spec.max_gap.ns if machine.spec.max_gap else None
     return Prepared(frame, quality.report(frame, bins, max_gap))
+
+
+def _check_history(machine: Machine, frame: Frame) -> None:
+    need, resolution = machine.spec.training.min_history, machine.spec.resolution
+    if need is None:
+        return
+    steps = np.diff(frame.time)
+    if need.counts_rows:
+        have = len(frame) * SECOND
+    elif frame.text or not len(steps):  # events come in bursts, so their history is the time that they span
+        have = int(steps.sum())
+    else:
+        have = len(frame) * (resolution.ns if resolution else int(np.median(steps)))
+    if have < need.ns:
+        unit = next((unit for unit in _UNITS if have >= unit), SECOND)
+        shown = len(frame) if need.counts_rows else Duration(have - have % unit)
+        raise Learning(f"learning ({shown} of {need})", (need.ns - have) / SECOND)
 
 
 def _read(

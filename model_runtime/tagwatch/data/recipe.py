@@ -52,6 +52,7 @@ class Recipe:
             self.selection,
             self.tags,
             self.columns,
+            self.text_tags,
             self.text_columns,
             self.resolution,
             start,

@@ -60,7 +60,7 @@ class SimulatedSource(Source):
         rows = DEFAULT_ROWS * max((query.resolution or interval) // interval, 1)
         first = stop - rows if query.start is None else -(-query.start // interval)
         check_size(stop - first, max(len(query.tags), 1))
-        known = query.tags + query.text_columns
+        known = query.tags + query.text_tags
         for fault in query.selection.faults:
             if fault.tag not in known:
                 raise SpecError(
@@ -70,7 +70,7 @@ class SimulatedSource(Source):
         for begin in range(first, stop, batch):
             ticks = np.arange(begin, min(begin + batch, stop))
             values = _readings(query, ticks, interval, self.settings.stops)
-            text = [_codes(query, tag, ticks, interval) for tag in query.text_columns]
+            text = [_codes(query, tag, ticks, interval) for tag in query.text_tags]
             yield Readings(ticks * interval, values, text=text)
 
 

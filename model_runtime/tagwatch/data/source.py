@@ -1,6 +1,5 @@
 """The contract between a source, which knows where readings lie, and the preparation, which makes rows."""
 
-import os
 import re
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -8,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tagwatch.credentials import read_secret
 from tagwatch.errors import SourceError
 from tagwatch.frame import Array, Floats, Integers
 from tagwatch.spec import sources
@@ -21,15 +21,11 @@ class Access:
     secrets: Path | None = None  # a mounted Secret; without one, credentials come from the environment
 
     def secret(self, owner: str, key: str) -> str | None:
-        """One key of the Secret, or else the variable `TAGWATCH_<OWNER>_<KEY>`. Read anew each time."""
-        if self.secrets is None:
-            return os.environ.get(re.sub(r"\W", "_", f"TAGWATCH_{owner}_{key}").upper())
-        try:
-            return (self.secrets / key).read_text(encoding="utf-8").rstrip("\r\n")
-        except FileNotFoundError:
-            return None
-        except (OSError, UnicodeDecodeError):
-            raise SourceError(f"the key {key} of the Secret for {owner!r} cannot be read as text") from None
+        return read_secret(self.secrets, owner, key)
+
+
+class Unreachable(SourceError):
+    """The source fails as a whole, whichever machine asks."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +36,7 @@ class Query:
     selection: sources.MachineSource
     tags: tuple[str, ...]
     columns: tuple[str, ...]  # what the source calls those tags
+    text_tags: tuple[str, ...] = ()
     text_columns: tuple[str, ...] = ()
     resolution: int | None = None
     start: int | None = None
@@ -88,3 +85,10 @@ class Source(ABC):
 
     def secret(self, key: str) -> str | None:
         return self.access.secret(self.spec.name, key)
+
+    def scrub(self, message: str) -> str:
+        """A server's words, less any credential that they quote."""
+        for key in ("password", "token", "username"):
+            if secret := self.secret(key):
+                message = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", f"<{key}>", message)
+        return message

@@ -107,7 +107,11 @@ class TableReader:
         absent = [name for name in query.columns + query.text_columns if name not in self._found]
         if absent and self._known and query.every_tag:
             raise unknown_tag(absent[0], self._known)
-        if query.every_tag and self._quality_codes[False] and not self._quality_codes[True]:
+        if query.every_tag:
+            self.check_quality()
+
+    def check_quality(self) -> None:
+        if self._quality_codes[False] and not self._quality_codes[True]:
             raise DataError(
                 f"no reading has a good quality code (one is {self._bad_code!r}); "
                 "list the good ones in source.goodQuality"

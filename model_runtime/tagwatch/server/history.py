@@ -1,0 +1,88 @@
+"""Scoring a machine's past from its source.
+
+No scoring state is ever saved. It is made again by reading back until what came before no longer matters:
+through the model's warm-up, and on through the start of any alarm that is still open.
+"""
+
+import time
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+
+from tagwatch import data
+from tagwatch.errors import DataError, LimitError
+from tagwatch.frame import Frame, concatenate
+from tagwatch.scoring.events import find_events
+from tagwatch.scoring.model import Model
+from tagwatch.scoring.outputs import Outputs
+from tagwatch.spec.durations import nanoseconds
+
+MAX_RANGE_READINGS = 4_000_000  # in one request, and in all that is read back to find an alarm's start
+_MOST_READS = 24
+
+
+def longest_range(model: Model) -> int:
+    return MAX_RANGE_READINGS // max(len(model.spec.numeric_columns), 4) * model.step
+
+
+def score_range(model: Model, source: data.Source, start: int, end: int) -> Outputs:
+    outputs = _score_with_past(model, source, start, end)
+    return outputs.take(slice(int(np.searchsorted(outputs.time, start)), None))
+
+
+def events(model: Model, source: data.Source, start: int, end: int) -> list[dict[str, Any]]:
+    """The alarms that are open at any time in the range, each with its true start."""
+    outputs = _score_with_past(model, source, start, end)
+    first = int(np.searchsorted(outputs.time, start))
+    if first == len(outputs):
+        return []
+    calm = np.flatnonzero(outputs["alarm"][: first + 1] == 0)
+    return find_events(model, outputs.take(slice(int(calm[-1]) if len(calm) else 0, None)))
+
+
+def with_past(model: Model, source: data.Source, start: int, end: int) -> Frame:
+    """The rows from `start` to `end`, after as many earlier rows as their outputs depend on."""
+    span = (model.warm_up + model.warm_up // 4 + 8) * model.step
+    reached = start - start % model.step - span
+    horizon = min(start, trained_period(model)[0]) - 4 * span
+    frame = data.read_range(model.machine, source, reached, end)
+    for _ in range(_MOST_READS):
+        past = frame.between(None, start)
+        if _is_settled(model, past) or reached <= horizon or len(past) * model.step > longest_range(model):
+            break
+        span = min(3 * span, longest_range(model) // model.step // 2 * model.step)
+        earlier = data.read_range(model.machine, source, reached - span, reached)
+        frame, reached = concatenate([_without_long_stops(earlier), frame]), reached - span
+    return frame
+
+
+def _is_settled(model: Model, past: Frame) -> bool:
+    """Whether there is a row after the warm-up at which no alarm is open."""
+    running = np.flatnonzero(past.running)
+    return len(running) > model.warm_up and not model.score(past)[0]["alarm"][running[model.warm_up] :].all()
+
+
+def trained_period(model: Model) -> tuple[int, int]:
+    period = model.report["data"]
+    return nanoseconds(datetime.fromisoformat(period["start"])), nanoseconds(
+        datetime.fromisoformat(period["end"])
+    )
+
+
+def _score_with_past(model: Model, source: data.Source, start: int, end: int) -> Outputs:
+    if not model.timed:
+        raise DataError("its readings have no times, so there is no range to ask for; post the rows instead")
+    end = min(end, time.time_ns())
+    if end - start > longest_range(model):
+        raise LimitError(
+            f"the range holds about {(end - start) // model.step:,} rows, over the limit of "
+            f"{longest_range(model) // model.step:,} for this machine; ask for it in parts"
+        )
+    return model.score(with_past(model, source, min(start, end), end))[0]
+
+
+def _without_long_stops(frame: Frame) -> Frame:
+    """One row of a stop does to the state what all of them do."""
+    needed = frame.running | np.append(frame.running[1:], True)[: len(frame)]
+    return frame if needed.all() else frame.take(needed)
