@@ -1,4 +1,4 @@
-"""Expects each target from the other tags, as a sum of one bent line for each of them."""
+"""Expects each target from the other tags, as a sum of one smooth curve for each of them."""
 
 import numpy as np
 
@@ -11,8 +11,12 @@ _CHUNK = 2048  # rows whose features stay in the cache
 
 
 def features(inputs: Floats, knots: Floats, ceiling: Floats) -> Floats:
-    """A hinge for each knot and input. Beyond the lowest knot and the ceiling, every line is flat."""
-    hinges: Floats = np.maximum(np.minimum(inputs, ceiling)[:, None, :], knots)
+    """A quadratic spline of each input: a line, then a bend at each further knot.
+
+    Below the first knot and above the ceiling every curve is flat, so a wild reading has bounded effect.
+    """
+    hinges: Floats = np.maximum(np.minimum(inputs, ceiling)[:, None, :] - knots, 0)
+    hinges[:, 1:] *= hinges[:, 1:] / 2
     return hinges.reshape(len(inputs), -1)
 
 

@@ -7,7 +7,7 @@ from tagwatch.frame import Flags, Floats, Integers
 
 ROUND_ROWS = 8  # this many round readings in a row are no coincidence
 _DECADES = 5
-_SHORTEST_FREEZE, _LONGEST_FREEZE = 24, 240  # rows
+_SHORTEST_FREEZE, LONGEST_FREEZE = 24, 240  # rows
 
 
 def repeats(values: Floats, last: Floats, before: Integers) -> Integers:
@@ -20,17 +20,25 @@ def repeats(values: Floats, last: Floats, before: Integers) -> Integers:
     return counts
 
 
+def longest_repeats(values: Floats, rows: int) -> Integers:
+    """The most rows that each tag has stood unchanged, as of any of the last `rows` rows."""
+    longest: Integers = _repeats_from_start(values)[-rows:].max(axis=0)
+    return longest
+
+
+def _repeats_from_start(values: Floats) -> Integers:
+    return repeats(values, np.full(values.shape[1], np.nan), np.zeros(values.shape[1], dtype=np.int64))
+
+
 def freeze_limits(values: Floats) -> Floats:
     """The repeats at which each tag counts as frozen; infinite for a tag that often stands still."""
-    tags = values.shape[1]
-    counts = repeats(values, np.full(tags, np.nan), np.zeros(tags, dtype=np.int64))
-    limits = np.empty(tags)
-    for tag, own in enumerate(counts.T):
+    limits = np.empty(values.shape[1])
+    for tag, own in enumerate(_repeats_from_start(values).T):
         lengths = np.sort(own[np.append(own[1:] == 0, True)])
         # Among many runs, the longest two may be freezes themselves.
         usual = lengths[-3] if len(lengths) > 100 and lengths[-3] < ROUND_ROWS else lengths[-1]
         limits[tag] = max(4 * usual, _SHORTEST_FREEZE)
-    return np.where(limits <= _LONGEST_FREEZE, limits, np.inf)
+    return np.where(limits <= LONGEST_FREEZE, limits, np.inf)
 
 
 def resolution(values: Floats) -> Floats:

@@ -19,6 +19,7 @@ from tagwatch.spec import MachineSpec
 
 FORECAST_ROWS = sensors.ROUND_ROWS
 DEPARTURE_ROWS = 6
+_LEV = 0
 DISTURBANCE_ROWS = 48
 LARGEST = 1e6  # standard deviations; more would swamp the running sums and say nothing new
 # Half of the weight fades within a few rows, for short upsets, and half slowly, for lasting unrest.
@@ -60,6 +61,12 @@ class Standard(Detector):
         if steps is not None or bn.anynan(inputs) or bn.anynan(surprises):
             doubt, unsure, rounding = self._doubts(np.isnan(inputs), np.isnan(surprises), steps)
             inputs = np.clip(self.scaling.apply(frame.values[:, : self.inputs]), -LARGEST, LARGEST)
+        if _LEV:
+            lo, hi = learnt["knots"][0], learnt["ceiling"]
+            r = (hi - lo) * 0.3 / 1.6
+            doubt = (
+                doubt + (_LEV * (inputs - np.clip(inputs, lo + r, hi - r))) ** 2 @ learnt["squared_slopes"]
+            )
         expected = self.relations.expect(inputs, actual, np.sqrt(learnt["row_variance"] + doubt))
         residuals = np.concatenate([state.residuals, known(actual - expected)])
         departures = sustained(residuals)[DEPARTURE_ROWS:] ** 2 / (learnt["departure_variance"] + doubt)

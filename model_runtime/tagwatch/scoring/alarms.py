@@ -64,8 +64,7 @@ class Alarms:
         columns = {"percentile-rank": rank, "alarm-level": level, "alarm": np.zeros(len(score), np.int8)}
         outside = None
         if self._explaining:
-            readings, (low, high) = frame.values[:, self._explaining], self.tensors["range"]
-            outside = ((readings < low) | (readings > high)) & frame.running[:, None]
+            outside = self._outside(frame)
             columns["out-of-range"] = outside.any(axis=1).view(np.int8)
         in_range = outside is None or not outside.any()
         if not len(score) or (state == _QUIET and in_range and not bn.nanmax(level) > 1):
@@ -90,6 +89,15 @@ class Alarms:
             else None
         )
         return columns, AlarmState(since, tag, min(int(in_range_rows[-1]), _SETTLE_ROWS), latch)
+
+    def in_range(self, frame: Frame) -> Flags:
+        """The rows at which every tag that only explains the others is within its trained range."""
+        return np.logical_not(self._outside(frame).any(axis=1))
+
+    def _outside(self, frame: Frame) -> Flags:
+        readings, (low, high) = frame.values[:, self._explaining], self.tensors["range"]
+        outside: Flags = ((readings < low) | (readings > high)) & frame.running[:, None]
+        return outside
 
     def _latch(
         self, time: Integers, breaks: Flags, level: Floats, over: Flags, before: Latch

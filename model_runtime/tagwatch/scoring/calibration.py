@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import bottleneck as bn
 import numpy as np
 
-from tagwatch.detectors import Detection, Tensors, sensors
+from tagwatch.detectors import Tensors, sensors
 from tagwatch.frame import Array, Floats, Frame
 from tagwatch.scoring import tails
 from tagwatch.spec import MachineSpec
@@ -17,10 +17,6 @@ RELEASE = 0.7  # the level under which an open alarm ends
 _KEPT_ROWS = 12_000
 _RANKS = np.concatenate([np.linspace(0, 0.99, 496), 1 - np.geomspace(0.01, 1e-7, 300), [1.0]])
 _MEASURABLE = 0.02  # a share of rows that even a short history has many episodes of
-
-
-def summarise(spec: MachineSpec, frame: Frame, breaks: object, held_out: Detection, step: int) -> Tensors:
-    return calibrate(spec, frame, held_out.score)
 
 
 def calibrate(spec: MachineSpec, frame: Frame, held_out: Floats) -> Tensors:

@@ -30,11 +30,12 @@ def build_model(history: History, fitted: list[Detector], revision: str, report:
     actual = history.frame.values[:, final.target_columns]
     span = residuals.target_range(actual)
     thresholds = find_thresholds(history, _errors(history, actual, held_out), span)
+    # A fitter may have run folds of its own, which are closer to its final fit than these.
+    learnt = dict(final.tensors)
+    scores = learnt.pop("held_out", held_out.score)
     tensors = {
-        **prefixed("detector/", final.tensors),
-        **prefixed(
-            "alarms/", calibration.summarise(spec, history.frame, history.breaks, held_out, history.step)
-        ),
+        **prefixed("detector/", learnt),
+        **prefixed("alarms/", calibration.calibrate(spec, history.frame, scores)),
         "outputs/range": span,
         "outputs/thresholds": thresholds.tags,
         "outputs/aggregate_threshold": np.array([thresholds.aggregate]),

@@ -9,9 +9,9 @@ from tagwatch.detectors.relations import features
 from tagwatch.frame import Array, Flags, Floats, Integers
 
 _FOLDS = 5
-_PENALTIES = (1e6, 1.0, 3e-2, 1e-3)  # the first leaves only the mean
-_GAIN = 1.1  # each weaker penalty must cut the held-out error by this factor
-_REACH = 0.0  # of an input's range, by which its line runs on beyond the training rows
+_PENALTIES = (1e6, 1.0, 1e-2, 1e-4)  # the first leaves only the mean
+_GAIN = 1.05  # each weaker penalty must cut the held-out error by this factor
+_REACH = 0.3  # of an input's range, by which its line runs on beyond the training rows
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Fitted:
     residuals: Floats  # each row's, from a fit that never saw its block; NaN where the target is missing
 
 
-def fit_relations(inputs: Floats, actual: Floats, targets: Integers, used: Flags) -> Fitted:
+def fit_relations(inputs: Floats, actual: Floats, targets: Integers, used: Flags, distrust: Floats) -> Fitted:
     """Learn from the `used` rows. `inputs` has no NaN; `targets` are columns, perhaps beyond the inputs'."""
     knots, ceiling = _place_knots(inputs[used])
     design = features(inputs, knots, ceiling)
@@ -37,16 +37,22 @@ def fit_relations(inputs: Floats, actual: Floats, targets: Integers, used: Flags
     own = targets[:, None] + inputs.shape[1] * np.arange(len(knots))
     is_input = targets < inputs.shape[1]
 
+    penalties = np.outer(_PENALTIES, np.tile(distrust, len(knots)))
+
     residuals = np.empty((len(_PENALTIES), *actual.shape))
     for block, part in zip(blocks, sums, strict=True):
-        weights, bias = _solve(whole - part, design.shape[1], own, is_input)
+        weights, bias = _solve(whole - part, penalties, own, is_input)
         residuals[:, block] = actual[block] - design[block] @ weights - bias[:, None]
     errors = np.nansum(residuals[:, used] ** 2, axis=1) * _GAIN ** np.arange(len(_PENALTIES))[:, None]
     best, each = errors.argmin(axis=0), np.arange(len(targets))
 
-    weights, bias = _solve(whole, design.shape[1], own, is_input)
+    weights, bias = _solve(whole, penalties, own, is_input)
     weights = np.ascontiguousarray(weights[best, :, each].T)
-    slopes = np.cumsum(weights.reshape(len(knots), inputs.shape[1], -1), axis=0)
+    # Each curve's slope at the ends of its range and in the middle.
+    places = np.linspace(knots[0], ceiling, 5)[1:4, None]
+    gradients = np.maximum(places - knots, 0)
+    gradients[:, 0] = 1
+    slopes = np.einsum("pki,kit->pit", gradients, weights.reshape(*knots.shape, -1))
     tensors = {
         "knots": knots,
         "ceiling": ceiling,
@@ -59,10 +65,10 @@ def fit_relations(inputs: Floats, actual: Floats, targets: Integers, used: Flags
 
 def _place_knots(inputs: Floats) -> tuple[Floats, Floats]:
     """A wide machine gets fewer bends: they cost the cube, and its many tags already span the curves."""
-    pieces = int(np.clip(256 // inputs.shape[1], 1, 4))
-    *knots, ceiling = np.quantile(inputs, np.linspace(0, 1, pieces + 1).clip(0.001, 0.999), axis=0)
-    reach = _REACH * (ceiling - knots[0])
-    return np.array([knots[0] - reach, *knots[1:]]), ceiling + reach
+    bends = min(max(256 // inputs.shape[1] - 1, 0), 3)
+    low, *inner, high = np.quantile(inputs, np.linspace(0, 1, max(bends, 1) + 1).clip(0.001, 0.999), axis=0)
+    reach = _REACH * (high - low)
+    return np.array([low - reach, low - reach, *inner][: 1 + bends]), high + reach
 
 
 def _products(design: Floats, taught: Floats) -> Floats:
@@ -71,12 +77,13 @@ def _products(design: Floats, taught: Floats) -> Floats:
     return joined[:, : 1 + design.shape[1]].T @ joined
 
 
-def _solve(products: Floats, width: int, own: Integers, is_input: Flags) -> tuple[Floats, Floats]:
+def _solve(products: Floats, penalties: Floats, own: Integers, is_input: Flags) -> tuple[Floats, Floats]:
     """Weights and biases for each penalty. `own` lists, for each target, the features it may not use."""
+    width = penalties.shape[1]
     moments = products / max(products[0, 0], 1)
     mean = moments[0, 1:]
     covariance = moments[1:, 1:] - np.outer(mean[:width], mean)
-    inverse = np.linalg.inv(covariance[:, :width] + np.multiply.outer(_PENALTIES, np.eye(width)))
+    inverse = np.linalg.inv(covariance[:, :width] + penalties[:, None] * np.eye(width))
     weights = inverse @ covariance[:, width:]
     # Holding some weights at zero is a low-rank correction of the unconstrained solution.
     columns, own = np.flatnonzero(is_input), own[is_input]

@@ -18,6 +18,10 @@ _ENOUGH_SAMPLES = 60  # independent samples at which a tag's tolerance is twice 
 _SHRINKAGE = 0.3  # of the surprises' correlations, so that whitening cannot magnify a small mismatch
 _RARE = 0.001
 _REFITS = 2
+_FLOOR = 0
+_DISTRUST = 1.5
+_RARE_D = 0.001
+_JT = lambda s, x: _tolerance(s) ** 2
 
 
 class Related(NamedTuple):
@@ -58,7 +62,7 @@ def _fit_one(task: FitTask) -> Tensors:
     departure, departures = _fit_departure(relations.residuals[~faulty], floor)
     disturbance, unrest = _fit_disturbance(scaled[~faulty], restarts, floor)
     measures = np.sqrt(departures.max(axis=1)), standard.faded(unrest)
-    bounds = np.array([_bounds(measure, least) for measure, least in zip(measures, (1.0, 0.1), strict=True)])
+    bounds = np.array([_bounds(measures[0], 1.0, _RARE_D), _bounds(measures[1], 0.1, _RARE)])
     scores = standard.combine(departures, measures[1], bounds)
 
     held_out = np.full(len(task.frame), np.nan)
@@ -87,7 +91,8 @@ def _relate(values: Floats, inputs: int, targets: Integers, faulty: Flags) -> Re
     origin, unit = _units(healthy)
     scaled = standard.standardise(values, origin, unit)[:, targets]
     scaling = Scaling.fit(healthy[:, :inputs])
-    relations = fit_relations(scaling.apply(values[:, :inputs]), scaled, targets, ~faulty)
+    filled = scaling.apply(values[:, :inputs])
+    relations = fit_relations(filled, scaled, targets, ~faulty, _tolerance(filled[~faulty]) ** _DISTRUST)
     # A tag is known no better than its resolution. One that never moved gets a step of one unit.
     steps = sensors.resolution(healthy)[targets] / unit[targets]
     return Related(origin, unit, scaled, scaling, relations, np.where(steps > 0, steps, 1.0) ** 2 / 12)
@@ -98,7 +103,10 @@ def _suspect(related: Related) -> Flags:
     residuals = related.relations.residuals
     means = standard.sustained(known(residuals - bn.nanmedian(residuals, axis=0)))
     variance = (_magnitude(np.where(np.isnan(residuals), np.nan, means), 0.7) / 1.036) ** 2 + related.floor
-    return tails.suspected_faults(np.sqrt((means**2 / variance).max(axis=1)))
+    faulty = tails.suspected_faults(np.sqrt((means**2 / variance).max(axis=1)))
+    # A change that was never undone is likelier a new way of running, in which the model has to start.
+    faulty[tails.latest(~faulty)[-1] + 1 :] = False
+    return faulty
 
 
 def _units(values: Floats) -> tuple[Floats, Floats]:
@@ -110,7 +118,7 @@ def _units(values: Floats) -> tuple[Floats, Floats]:
 def _fit_departure(residuals: Floats, floor: Floats) -> tuple[dict[str, Array], Floats]:
     """Also returns the healthy departures, without the tolerance that new rows get."""
     means = standard.sustained(known(residuals))
-    variance = _mean_square(np.where(np.isnan(residuals), np.nan, means)) + floor / DEPARTURE_ROWS
+    variance = _mean_square(np.where(np.isnan(residuals), np.nan, means)) + floor / DEPARTURE_ROWS + _FLOOR**2
     tolerance = _tolerance(residuals)
     tensors = {"row_variance": _mean_square(residuals) + floor, "departure_variance": variance * tolerance**2}
     return tensors, means**2 / variance
@@ -143,7 +151,7 @@ def _fit_disturbance(scaled: Floats, restarts: Flags, floor: Floats) -> tuple[di
     )
     tensors = {
         "forecast": np.ascontiguousarray(weights),
-        "whitening": whitening / scale,
+        "whitening": whitening / scale / _JT(surprises, scaled),
         "surprise_variance": _core_variance(surprises) + floor,
         "level_variance": level_variance * tolerance**2,
     }
@@ -167,9 +175,9 @@ def _tolerance(series: Floats) -> Floats:
     return tolerance
 
 
-def _bounds(measure: Floats, least_span: float) -> tuple[float, float]:
+def _bounds(measure: Floats, least_span: float, rate: float) -> tuple[float, float]:
     usual = float(np.median(measure))
-    return usual, max(tails.extrapolate(np.sort(measure), _RARE), usual + least_span)
+    return usual, max(tails.extrapolate(np.sort(measure), rate), usual + least_span)
 
 
 def _mean_square(values: Floats) -> Floats:

@@ -1,0 +1,84 @@
+"""Each alarm as an event: when, how bad, and which tags are behind it."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from tagwatch.detectors import sensors
+from tagwatch.frame import format_time
+from tagwatch.scoring.model import Model
+from tagwatch.scoring.outputs import Outputs
+from tagwatch.scoring.tails import stretches
+
+_NAMED_TAGS = 5
+
+
+def find_events(model: Model, outputs: Outputs) -> list[dict[str, Any]]:
+    """One event for each stretch of rows in alarm. `end` is the first row after it, or None while it is open."""
+    events = []
+    for first, after in stretches(outputs["alarm"]).tolist():
+        during = outputs.take(slice(first, after))
+        peak = int(np.nan_to_num(during["alarm-level"]).argmax())
+        tags = _rank_tags(model, outputs, first, during, peak) if outputs.targets else [_tokens(during, peak)]
+        events.append(
+            {
+                "start": format_time(during.time[0], outputs.timed),
+                "end": format_time(outputs.time[after], outputs.timed) if after < len(outputs) else None,
+                "peak": _number(during["alarm-level"][peak]),
+                "peakTime": format_time(during.time[peak], outputs.timed),
+                "tags": tags,
+            }
+        )
+    return events
+
+
+def _rank_tags(
+    model: Model, outputs: Outputs, first: int, during: Outputs, peak: int
+) -> list[dict[str, Any]]:
+    """The tags with the most blame, each with its reading and expected value at the event's peak."""
+    blame = np.nan_to_num(during.blame)
+    # Rows that only hysteresis keeps in the event say little about its cause.
+    total = np.nan_to_num(during["alarm-level"]) ** 2 @ blame
+    limits = model.alarms.tensors["freeze_limits"]
+    stood = sensors.longest_repeats(
+        outputs.actual[max(first - sensors.LONGEST_FREEZE, 0) : first + len(during)], len(during)
+    )
+    frozen = stood >= limits
+    ranked = np.argsort(-total, kind="stable")
+    named = [
+        column
+        for place, column in enumerate(ranked)
+        if frozen[column] or (place < _NAMED_TAGS and total[column] > 0)
+    ]
+
+    def entry(column: int) -> dict[str, Any]:
+        tag = outputs.targets[column]
+        row = int(blame[:, column].argmax()) if np.isnan(during.actual[peak, column]) else peak
+        options = model.spec.tag_options.get(tag)
+        return {
+            "tag": tag,
+            "share": float(total[column] / (total.sum() or 1.0)),
+            "reading": _number(during.actual[row, column]),
+            "expected": _number(during["model-output"][row, column]),
+            "unit": options.unit if options else None,
+            "frozen": bool(frozen[column]),
+        }
+
+    return [entry(column) for column in named]
+
+
+def _tokens(during: Outputs, peak: int) -> dict[str, Any]:
+    """For a text tag: the worst row, with whatever the detector says of its tokens."""
+    said = {
+        name: column[peak]
+        for name, column in during.columns.items()
+        if column.ndim == 1 and column.dtype == object
+    }
+    reading = during["model-input"][peak, 0]
+    entry = {"tag": during.inputs[0], "share": 1.0, "reading": reading, "expected": None, "unit": None}
+    return entry | {"frozen": False} | said
+
+
+def _number(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None
