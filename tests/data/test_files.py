@@ -116,7 +116,7 @@ def test_the_public_data_sets_are_read_as_they_are(pattern, options):
     paths = sorted(DATA.glob(pattern))
     assert paths
     for path in paths:
-        expected = pd.read_csv(path, float_precision="round_trip", **options)
+        expected = pd.read_csv(path, **options)
         selection = {"header": "header" not in options}
         if selection["header"]:
             time = pd.to_datetime(expected.pop(expected.columns[0]))

@@ -140,6 +140,11 @@ def test_a_machine_settles_after_each_start():
     assert frame.running.astype(int).tolist() == [1, 0, 0, 0, 1, 0, 0, 0, 1]
 
 
+def test_a_bin_in_which_the_machine_stops_or_starts_is_not_a_running_row():
+    frame = frame_of(spec={"resolution": "2m", "runningWhen": "a > 5"}, a=[60, 60, 60, 0, 0, 60, 60, 60])
+    assert frame.running.tolist() == [True, False, False, True]
+
+
 def test_a_dead_running_sensor_keeps_the_last_verdict_a_while_and_then_blinds_nothing():
     frame = frame_of(spec={"runningWhen": "a > 0"}, a=[0] + [None] * 7, b=[1] * 8)
     assert frame.running.astype(int).tolist() == [0, 0, 0, 0, 0, 0, 1, 1]

@@ -123,8 +123,14 @@ class _Series:
     """The readings of one tag, or of all tags where they share their times."""
 
     def __init__(self, recipe: Recipe, column: int | None, streaming: bool) -> None:
-        self.columns = slice(None) if column is None else slice(column, column + 1)
-        self.methods = recipe.methods[self.columns]
+        own = range(len(recipe.tags)) if column is None else range(column, column + 1)
+        watched = [(place, tag) for place, tag in enumerate(recipe.watched) if tag in own]
+        self.methods = recipe.methods[own.start : own.stop] + ("min", "max") * len(watched)
+        self.extremes = [tag - own.start for _, tag in watched for _ in range(2)]
+        self.columns = [
+            *own,
+            *(len(recipe.tags) + 2 * place + side for place, _ in watched for side in (0, 1)),
+        ]
         self.resolution = recipe.resolution
         self.buffer_rows = max(_BUFFERED_READINGS // len(recipe.tags), 1000) if streaming else _LATEST
         self.open: list[tuple[Integers, Floats]] = []
@@ -167,9 +173,16 @@ class _Series:
         starts = starts if all_bins else starts[:-1]
         if cut:
             self.times += cut
-            self.closed.append((labels[starts], aggregate(values[:cut], starts, self.methods)))
+            self.closed.append((labels[starts], self._aggregate(values[:cut], starts)))
             self.closed_until = int(labels[-1])
         return len(starts)
+
+    def _aggregate(self, values: Floats, starts: Integers) -> Floats:
+        tags = values.shape[1]
+        combined = aggregate(values, starts, self.methods[:tags])
+        if not self.extremes:
+            return combined
+        return np.hstack((combined, aggregate(values[:, self.extremes], starts, self.methods[tags:])))
 
     def _distinct(self, time: Integers, values: Floats) -> tuple[Integers, Floats]:
         """Sorted, and each time once: the reading written last is taken for a correction, and wins."""
@@ -194,18 +207,18 @@ def _stack(parts: list[tuple[Integers, Floats]]) -> tuple[Integers, Floats]:
 
 def _join(recipe: Recipe, series: list[_Series]) -> Bins:
     if not series:
-        return Bins(np.empty(0, np.int64), np.empty((0, len(recipe.tags))))
+        return Bins(np.empty(0, np.int64), np.empty((0, recipe.width)))
     finished = [one.finish() for one in series]
     time, values = finished[0]
-    if len(series) > 1 or values.shape[1] < len(recipe.tags):
+    if len(series) > 1 or values.shape[1] < recipe.width:
         time = np.unique(np.concatenate([own_time for own_time, _ in finished]))
         given = sum(own.size for _, own in finished)
         if not recipe.resolution and not recipe.hold.all() and 2 * given <= len(time) * len(series) > 100:
             raise DataError("the tags are read at different times; set resolution, such as 1m, to align them")
         check_size(len(time), len(recipe.tags))
-        values = np.full((len(time), len(recipe.tags)), np.nan)
+        values = np.full((len(time), recipe.width), np.nan)
         for one, (own_time, own) in zip(series, finished, strict=True):
-            place = np.searchsorted(time, own_time), one.columns
+            place = np.searchsorted(time, own_time)[:, None], one.columns
             values[place] = np.where(np.isnan(own), values[place], own)
     newest = max(series, key=lambda one: one.newest + one.spacing)
     return Bins(time, values, newest=newest.newest, spacing=newest.spacing)

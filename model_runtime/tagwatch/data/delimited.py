@@ -33,9 +33,7 @@ class DelimitedFile:
     def __init__(self, stream: IO[bytes], query: Query, suit: Suit | None) -> None:
         self._selection = selection = query.selection
         self.is_utf8 = selection.encoding in ("utf-8", "utf-8-sig")
-        self._stream = (
-            stream if self.is_utf8 else pa.transcoding_input_stream(stream, selection.encoding, "utf-8")
-        )
+        self._stream = stream if self.is_utf8 else codecs.EncodedFile(stream, "utf-8", selection.encoding)
         self._unread = self._read(_HEAD_BYTES)
         self.offset = len(codecs.BOM_UTF8) if self._unread.startswith(codecs.BOM_UTF8) else 0
         raw_lines = self._unread[self.offset :].splitlines(keepends=True)

@@ -97,7 +97,10 @@ def _read_table(query: Query, table: pa.Table, time_column: str | None = None) -
     if time_column:
         query = replace(query, selection=query.selection.model_copy(update={"time_column": time_column}))
     reader = TableReader(query)
-    yield from reader.read_table(table)
+    for readings in reader.read_table(table):
+        if time_column and readings.removed["no time"]:
+            raise DataError("a row has no time that can be read; give each one, like 2026-01-15T08:00:00Z")
+        yield readings
     reader.check_complete()
 
 

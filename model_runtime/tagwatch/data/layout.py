@@ -68,10 +68,10 @@ def find_layout(query: Query, header: Sequence[str], examples: Sequence[str]) ->
     quality = stated(selection.quality_column, "qualityColumn")
     if quality is None and (tag is not None or selection.good_quality):
         quality = names.usual((*QUALITY_NAMES, "status"), used)
-    elif quality is None and not NUMBER.match(
-        examples[found] if (found := names.usual(QUALITY_NAMES, used)) is not None else "0"
-    ):
-        quality = found  # in a wide table a numeric "quality" is more likely the product's
+    elif quality is None:
+        # In a wide table, a "quality" that does not say Good is more likely the product's.
+        named = names.usual(QUALITY_NAMES, used)
+        quality = named if named is not None and examples[named].lower() in ("good", "bad") else None
     time = _find_time(query, names, examples, used)
     others = [index for index in range(len(header)) if index not in {*used, *time, quality}]
     others.sort(key=lambda index: (not _ID_WORD.search(header[index]), bool(NUMBER.match(examples[index]))))

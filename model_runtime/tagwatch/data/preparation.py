@@ -35,7 +35,7 @@ def finish(recipe: Recipe, bins: Bins, until: int | None = None) -> Frame:
             values[:, column] = _rise_per_second(time, values[:, column], recipe)
         for column, origin in recipe.angles.items():
             values[:, column] = (values[:, column] - origin) % 360 + origin
-        _hold(time, values, recipe.hold)
+        _hold(time, values[:, : len(recipe.tags)], recipe.hold)
     running = running_rows(recipe, time, values)
     kept = np.ascontiguousarray(values[:, : len(recipe.kept)])
     return Frame(

@@ -25,7 +25,9 @@ def report(frame: Frame, bins: Bins, max_gap: int | None) -> dict[str, Any]:
         "rowsRead": bins.tally.rows,
         "rows": len(frame),
         "removed": {reason: count for reason, count in bins.tally.removed.items() if count},
-        "gaps": _gaps(bins.time, max_gap, frame.timed),
+        "gaps": _gaps(
+            bins.time if frame.text else bins.time[~np.isnan(bins.values).all(axis=1)], max_gap, frame.timed
+        ),
         "tags": tags,
     }
 

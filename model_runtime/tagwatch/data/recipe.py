@@ -35,8 +35,14 @@ class Recipe:
     counters: tuple[int, ...]
     angles: dict[int, float]  # where each one's circle starts
     condition: Expression | None
+    # The condition's columns whose least and greatest readings follow the tags in each bin, pair by pair.
+    watched: tuple[int, ...]
     settling: int
     memory: int  # how far back a counter's last value, or the last word on running, still counts
+
+    @property
+    def width(self) -> int:
+        return len(self.tags) + 2 * len(self.watched)
 
     @property
     def lead_in(self) -> int:
@@ -95,6 +101,8 @@ def _work_out(spec: MachineSpec, running_column: str | None) -> Recipe:
     holds = [option.hold.ns if option.hold else hold for option in options]
     ranges = [(o.valid_range.min, o.valid_range.max) if o.valid_range else (None, None) for o in options]
     special = {"counter": "last", "angle": "circular"}
+    methods = tuple(option.aggregation or special.get(option.kind, spec.aggregation) for option in options)
+    read = [tags.index(tag) for tag in tags_in(condition)] if condition is not None and resolution else []
     return Recipe(
         selection=spec.source,
         kept=kept,
@@ -103,7 +111,7 @@ def _work_out(spec: MachineSpec, running_column: str | None) -> Recipe:
         text_tags=spec.text_columns,
         text_columns=tuple(spec.tag_options.get(tag, plain).from_ or tag for tag in spec.text_columns),
         resolution=resolution,
-        methods=tuple(option.aggregation or special.get(option.kind, spec.aggregation) for option in options),
+        methods=methods,
         low=np.array([-IMPOSSIBLE if low is None else low for low, _ in ranges]),
         high=np.array([IMPOSSIBLE if high is None else high for _, high in ranges]),
         hold=np.array([0] * len(tags) if events else holds, dtype=np.int64),
@@ -111,6 +119,7 @@ def _work_out(spec: MachineSpec, running_column: str | None) -> Recipe:
         counters=counters,
         angles={column: ranges[column][0] or 0.0 for column, o in enumerate(options) if o.kind == "angle"},
         condition=condition,
+        watched=tuple(c for c in read if options[c].kind == "level" and methods[c] != "sum"),
         settling=spec.settling_time.ns if spec.settling_time else 0,
         memory=max([10 * resolution, *(holds[c] for c in counters)]) if resolution else 300 * SECOND,
     )

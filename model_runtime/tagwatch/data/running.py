@@ -19,7 +19,12 @@ def running_rows(recipe: Recipe, time: Integers, values: Floats) -> Flags:
         return np.ones(len(time), dtype=bool)
     with np.errstate(all="ignore"):
         verdict = _evaluate(recipe.condition, recipe.tags, values)
-    stopped: Flags = verdict == 0
+        stopped: Flags = verdict == 0
+        # A bin in which the machine starts or stops averages two states into one that it was never in.
+        for side in (0, 1) if recipe.watched else ():
+            extreme = values.copy()
+            extreme[:, recipe.watched] = values[:, len(recipe.tags) + side :: 2]
+            stopped |= _evaluate(recipe.condition, recipe.tags, extreme) == 0
     if not stopped.any():
         return ~stopped
     last_stop = np.maximum.accumulate(np.where(stopped, time, _NEVER))

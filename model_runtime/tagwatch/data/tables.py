@@ -121,7 +121,8 @@ class TableReader:
         time, local = np.empty(0, np.int64), np.empty(0, bool)
         if layout.time:
             time, local = self.times.read(time_cells(layout, cells))
-            if len(time) and (newest := time.argmax(), time.max())[1] != NO_TIME:
+            newest = int(time.argmax()) if len(time) else None
+            if newest is not None and time[newest] != NO_TIME:
                 self.latest = max(self.latest, self.times.upper_bound(int(time[newest]), bool(local[newest])))
         if layout.where:
             own = self._own_rows(layout, cells)
@@ -220,7 +221,7 @@ class TableReader:
             for text in readings.text:
                 filled |= np.not_equal(text, np.array(None))
             for cell in time_cells(layout, cells).filter(lost & filled).drop_null().to_pylist():
-                if re.search(r"\d", str(cell)) or (lost.all() and len(lost) > 3):
+                if re.search(r"\d", str(cell)) or self.latest == NO_TIME:
                     raise unreadable_time(str(cell))
             readings.removed["no time"] += int((lost & filled).sum())
             time, local, readings.values = time[~lost], local[~lost], readings.values[~lost]

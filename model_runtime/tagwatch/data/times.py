@@ -36,7 +36,8 @@ class TimeReader:
         self._day_first = selection.day_first
         self._zone = ZoneInfo(selection.timezone) if selection.timezone else None
         self._look_ahead = look_ahead
-        # By series and summer-time instant of the hour: the wall times met, and whether the clock went back.
+        self._newest_first = False
+        # By series and night: the wall times met, the last of them, and whether the clock has gone back.
         self._repeated_hours: dict[tuple[int | None, int], tuple[set[int], int, bool]] = {}
 
     def read(self, column: pa.Array) -> tuple[Integers, Flags]:
@@ -146,19 +147,23 @@ class TimeReader:
                 f"{skipped} never happened in {self._zone.key}, where the clocks skip that hour; if the logger "
                 "keeps winter time, set source.timezone to a fixed zone, such as Etc/GMT-1 for UTC+1"
             )
-        repeated = np.flatnonzero(summer != winter)
-        newest_first = len(wall) > 2 and np.median(np.diff(wall)) < 0
-        for row in repeated[::-1] if newest_first else repeated:
-            key, moment = (series, int(wall[row]) // (24 * _HOUR)), int(wall[row])
-            seen, previous, went_back = self._repeated_hours.get(key, (set(), moment, False))
-            went_back = went_back or moment < previous
-            if went_back or moment in seen:
+        if len(wall) > 2:
+            self._newest_first = bool(np.median(np.diff(wall)) < 0)
+        for row in np.flatnonzero(summer != winter):
+            if self._is_second_pass(int(wall[row]), series) != self._newest_first:
                 summer[row] = winter[row]
-            seen.add(moment)
-            self._repeated_hours[key] = seen, moment, went_back
         time = time.copy()
         time[local] = summer
         return time
+
+    def _is_second_pass(self, wall: int, series: int | None) -> bool:
+        key = series, (wall + 12 * _HOUR) // (24 * _HOUR)
+        seen, previous, turned = self._repeated_hours.get(key, (set(), wall, False))
+        turned = turned or (wall > previous if self._newest_first else wall < previous)
+        second = turned or wall in seen
+        seen.add(wall)
+        self._repeated_hours[key] = seen, wall, turned
+        return second
 
     def upper_bound(self, time: int, local: bool) -> int:
         """In UTC: after `time`, and after the repeated hour if it lies in that."""
