@@ -63,7 +63,7 @@ class Standard(Detector):
             inputs = np.clip(self.scaling.apply(frame.values[:, : self.inputs]), -LARGEST, LARGEST)
         if _LEV:
             lo, hi = learnt["knots"][0], learnt["ceiling"]
-            r = (hi - lo) * 0.3 / 1.6
+            r = (hi - lo) * 0.15 / 1.3
             doubt = (
                 doubt + (_LEV * (inputs - np.clip(inputs, lo + r, hi - r))) ** 2 @ learnt["squared_slopes"]
             )

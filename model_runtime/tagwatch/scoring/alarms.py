@@ -55,7 +55,11 @@ class Alarms:
     def run(
         self, frame: Frame, breaks: Flags, detection: Detection, state: AlarmState | None
     ) -> tuple[dict[str, Array], AlarmState]:
-        """A row with no score, such as a stopped one, neither raises an alarm nor ends one."""
+        """A row with no score, such as a stopped one, neither raises an alarm nor ends one.
+
+        A row out of range raises none either. It lets an open alarm linger, so that a cold night does not cut
+        a real fault into daily events.
+        """
         state, score = state or _QUIET, detection.score
         rank = self.tensors["below"][self.tensors["values"].searchsorted(score)] * self._percent
         if bn.anynan(score):
@@ -74,20 +78,15 @@ class Alarms:
         in_range_rows = np.arange(len(score)) - latest(away, -1 - state.in_range_rows)
         over = (level > 1) & (in_range_rows > _SETTLE_ROWS)
         alarm, latch = self._latch(frame.time, breaks, level, over, state.latch or Latch())
-        # A stopped row says nothing of the range, so it must not show an alarm that the range was hiding.
-        scored = latest(~np.isnan(level) | away)
-        alarm &= ~np.where(scored < 0, state.since is None, away[scored])
         columns["alarm"] = alarm.view(np.int8)
 
         calm = int(latest(~alarm)[-1])
         since = state.since if calm < 0 and state.since is not None else None
         if alarm[-1] and since is None:
             since = int(frame.time[calm + 1])
-        tag = (
-            self.spec.tags[self._explaining[outside[-1].argmax()]]
-            if outside is not None and away[-1]
-            else None
-        )
+        tag = None
+        if outside is not None and away[-1] and since is None:
+            tag = self.spec.tags[self._explaining[outside[-1].argmax()]]
         return columns, AlarmState(since, tag, min(int(in_range_rows[-1]), _SETTLE_ROWS), latch)
 
     def in_range(self, frame: Frame) -> Flags:

@@ -11,7 +11,7 @@ from tagwatch.frame import Array, Flags, Floats, Integers
 _FOLDS = 5
 _PENALTIES = (1e6, 1.0, 1e-2, 1e-4)  # the first leaves only the mean
 _GAIN = 1.05  # each weaker penalty must cut the held-out error by this factor
-_REACH = 0.3  # of an input's range, by which its line runs on beyond the training rows
+_REACH = 0.15  # of an input's range, by which its line runs on beyond the training rows
 
 
 @dataclass(frozen=True)
