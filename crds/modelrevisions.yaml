@@ -92,10 +92,10 @@ spec:
                 description: The first moment after the training rows.
               incumbent:
                 type: string
-                description: The stored model that it is compared with.
+                description: The stored model whose alarm periods are left out.
               baseline:
                 type: string
-                description: The last stored model that a person accepted as normal.
+                description: 'For a scheduled candidate: the last normal that a person accepted.'
               resolved:
                 x-kubernetes-preserve-unknown-fields: true
                 description: The Machine's spec, with defaults and vars applied.

@@ -16,7 +16,7 @@ Outcome = Literal["Trained", "Restored", "Rejected", "Learning", "Held", "Failed
 
 
 def now() -> datetime:
-    return datetime.now(UTC).replace(microsecond=0)
+    return datetime.now(UTC)
 
 
 def shorten(message: str) -> str:
@@ -66,8 +66,10 @@ class RevisionSpec(Record):
     source: str = Field(description="The Fleet's source.")
     start: datetime | None = Field(None, description="The first moment to train on.")
     end: datetime | None = Field(None, description="The first moment after the training rows.")
-    incumbent: str | None = Field(None, description="The stored model that it is compared with.")
-    baseline: str | None = Field(None, description="The last stored model that a person accepted as normal.")
+    incumbent: str | None = Field(None, description="The stored model whose alarm periods are left out.")
+    baseline: str | None = Field(
+        None, description="For a scheduled candidate: the last normal that a person accepted."
+    )
     resolved: dict[str, Any] = Field({}, description="The Machine's spec, with defaults and vars applied.")
 
 

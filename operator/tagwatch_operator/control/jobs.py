@@ -13,7 +13,7 @@ from tagwatch_operator.manifests.pods import Site
 from tagwatch_operator.records import Problem, Revision, now
 from tagwatch_operator.resources import EVENT, JOB, POD, TEMPLATE_ANNOTATION, annotation, selector
 
-_POLL_SECONDS = 2  # while there is work, so that nothing waits on a watch
+_POLL_SECONDS = 1  # while there is work, so that nothing waits on a watch
 _log = logging.getLogger(__name__)
 
 

@@ -103,7 +103,7 @@ async def _write(state: State, machine: Json, before: MachineStatus, after: Mach
 
 def _event(machine: Json, event: events.Event) -> Json:
     namespace, name = key_of(machine)
-    moment = now().isoformat()
+    moment = now().isoformat(timespec="seconds")
     return event._asdict() | {
         "metadata": {"namespace": namespace, "generateName": f"{name}-"},
         "involvedObject": reference(machine) | {"namespace": namespace},

@@ -1,6 +1,5 @@
 """The operator's own port: its probes, and its metrics with those that are read off the resources."""
 
-import re
 from collections.abc import Iterator
 from datetime import datetime
 
@@ -9,6 +8,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, REGISTRY, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from tagwatch.metric_labels import copied_labels
 from tagwatch_operator.control.metrics import FLEET_LABELS
 from tagwatch_operator.control.state import State
 from tagwatch_operator.records import Problem
@@ -46,7 +46,7 @@ class _Resources(Collector):
             spec = fleet and fleet.view.spec
             copied = spec.serving.metric_labels if spec and not isinstance(spec, Problem) else []
             own = machine["metadata"].get("labels", {})
-            labels = {re.sub(r"\W", "_", label): own.get(label, "") for label in copied}
+            labels = copied_labels(copied, own)
             labels |= {"fleet_namespace": namespace, "fleet": fleet_of(machine), "machine": name}
             status = machine.get("status", {})
             ready.add_sample(ready.name, labels, bool(true_condition(machine, "Ready")))

@@ -86,7 +86,7 @@ class State:
         was_unfinished = unfinished.pop(name, None)
         if after and "outcome" not in after.get("status", {}):
             unfinished[name] = after
-            self.queues["jobs"].add(fleet, delay=0.5)
+            self.queues["jobs"].add(fleet, delay=1.1)  # just after the pause that closes a batch
         elif after and was_unfinished:
             metrics.count_training(fleet, after["status"])
         if not unfinished:

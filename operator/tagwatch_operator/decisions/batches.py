@@ -15,7 +15,7 @@ from tagwatch_operator.records import Problem, Revision, RevisionStatus
 from tagwatch_operator.resources import REVISIONS_ANNOTATION, Json, annotation, owner_uid, true_condition
 
 # A batch that is not full waits until arrivals have paused, but not for ever.
-_PAUSE = timedelta(seconds=2)
+_PAUSE = timedelta(seconds=1)
 _LONGEST_WAIT = timedelta(seconds=20)
 _CRASHES_TO_FAIL = 3
 

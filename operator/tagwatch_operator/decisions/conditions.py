@@ -36,7 +36,7 @@ def summarize(
         wanted["Stalled"] = (True, ready)
     elif summary.working:
         wanted["Reconciling"] = (True, summary.working)
-    conditions = []
+    conditions, now = [], now.replace(microsecond=0)
     for type, (holds, why) in sorted(wanted.items()):
         before = status.condition(type)
         conditions.append(

@@ -22,7 +22,7 @@ from tagwatch_operator.resources import RETRAIN_ANNOTATION, Json, annotation, di
 
 _LOST = (ArtifactError.reason, NotFound.reason)
 _MAX_DAMAGED = 16
-_COMPARED = (
+_GUARDED = (
     "Scheduled",
     "Requested",
 )  # the spec is unchanged, so the current model still knows what is normal
@@ -65,11 +65,11 @@ def plan(resource: Json, revisions: list[Revision], fleet: FleetView, now: datet
     inputs = digest(metadata["generation"], fleet.version)
     requested = request not in (None, status.last_handled_retrain)
     due = history.due(model, requested=requested, scheduled=status.next_scheduled, inputs=inputs, now=now)
-    compared = due is not None and due.trigger in _COMPARED and history.fits(model)
-    held = bool(due and due.at <= now and compared and status.alarm)
+    guarded = due is not None and due.trigger in _GUARDED and history.fits(model)
+    held = bool(due and due.at <= now and guarded and status.alarm)
     created = None
     if due and due.at <= now and not held:
-        incumbent = model if compared else None
+        incumbent = model if guarded else None
         created = _new_revision(resource, machine, status.revisions + 1, due, inputs, incumbent, now)
         status = _reschedule(_record(status, created), machine, now)
         history = History(machine, [*here, created], status.damaged)
@@ -149,7 +149,7 @@ def _new_revision(
 ) -> Revision:
     start, end = (
         None if moment is None else datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=moment // 1000)
-        for moment in machine.spec.training.window(nanoseconds(now))
+        for moment in machine.spec.training.window(nanoseconds(now.replace(microsecond=0)))
     )
     spec = RevisionSpec(
         machine=machine.name,
@@ -165,7 +165,7 @@ def _new_revision(
         start=start,
         end=end,
         incumbent=incumbent.artifact if incumbent else None,
-        baseline=incumbent.baseline if incumbent else None,
+        baseline=incumbent.baseline if incumbent and due.trigger == "Scheduled" else None,
         resolved=machine.spec.document(),
     )
     return Revision(revision_name(resource, number, machine.training_hash), spec, RevisionStatus())

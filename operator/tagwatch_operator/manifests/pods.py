@@ -10,7 +10,6 @@ from tagwatch_operator import layout
 from tagwatch_operator.resources import FLEET_LABEL, SETTINGS_ANNOTATION, Json, child_name, labels
 
 _GROUP = 65532  # the image's user
-_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
 @dataclass(frozen=True)
@@ -54,13 +53,17 @@ def template(
 ) -> Json:
     """`told` is the part of the Fleet's spec that the pod needs. Like its mounts, it is fixed for life."""
     resources = settings.resources.document() if settings.resources else container["resources"]
-    threads = _threads(resources)
+    # torch takes the cores. NumPy's matrices are small, and its idle threads would spin.
+    threads = [
+        {"name": "OMP_NUM_THREADS"} | _threads(resources),
+        {"name": "OPENBLAS_NUM_THREADS", "value": "1"},
+    ]
     volumes, mounts = _volumes(site, with_token=component == "server")
     container = container | {
         "name": component,
         "image": settings.image or site.image.name,
         "imagePullPolicy": site.image.pull_policy,
-        "env": [*container.get("env", ()), *({"name": name} | threads for name in _THREAD_VARIABLES)],
+        "env": [*container.get("env", ()), *threads],
         "resources": resources,
         "volumeMounts": mounts,
         "terminationMessagePolicy": "FallbackToLogsOnError",

@@ -17,7 +17,6 @@ from tagwatch_operator.resources import (
 
 _RESOURCES = {"requests": {"cpu": "100m", "memory": "256Mi"}, "limits": {"memory": "2Gi"}}
 _PORTS = {"http": HTTP_PORT, "metrics": METRICS_PORT}
-_DRAIN_SECONDS = 5  # for kube-proxy to stop sending requests to a pod that is about to end
 
 
 def token_secret(site: pods.Site, token: str) -> Json:
@@ -34,7 +33,6 @@ def deployment(site: pods.Site) -> Json:
         "startupProbe": _probe("/readyz", period=1, failures=600),
         "readinessProbe": _probe("/readyz", period=5, failures=3),
         "livenessProbe": _probe("/healthz", period=10, failures=6),
-        "lifecycle": {"preStop": {"sleep": {"seconds": _DRAIN_SECONDS}}},
     }
     told = {
         key: value for key, value in site.spec.document().items() if key in ("sources", "store", "defaults")

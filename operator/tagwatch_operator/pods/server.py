@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import socket
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -17,10 +18,12 @@ from tagwatch_operator.pods.mounts import Mounts
 from tagwatch_operator.resources import HTTP_PORT, MACHINE, METRICS_PORT, REVISION
 
 _TOKEN_SECONDS = 10
+_DRAIN_SECONDS = 5  # for kube-proxy to stop sending requests to a pod that is about to end
 _log = logging.getLogger(__name__)
 
 
 async def serve(host: str) -> None:
+    host = host or ("::" if socket.has_dualstack_ipv6() else "0.0.0.0")
     mounts, token = Mounts.open(), _token()
     fleet = ServedFleet(mounts.fleet, mounts.spec.serving.metric_labels)
     loader = Loader(mounts, fleet)
@@ -28,7 +31,14 @@ async def serve(host: str) -> None:
         helpers = [
             group.create_task(work) for work in (_follow(kube, loader), loader.run(), _tidy(kube, mounts))
         ]
-        await run.serve(fleet, host=host, port=HTTP_PORT, metrics_port=METRICS_PORT, token=token)
+        await run.serve(
+            fleet,
+            host=host,
+            port=HTTP_PORT,
+            metrics_port=METRICS_PORT,
+            token=token,
+            drain_seconds=_DRAIN_SECONDS,
+        )
         for helper in helpers:
             helper.cancel()
 

@@ -112,14 +112,14 @@ def _order(mounts: Mounts, revision: Revision) -> Order:
 
 
 def _incumbent(mounts: Mounts, revision: Revision, machine: Machine) -> Incumbent | None:
-    """If only one of the two can be loaded, it stands in for the other."""
+    """With no baseline there is no comparison. If one of the two is damaged, the other stands in."""
     models = []
     for artifact in dict.fromkeys(filter(None, (revision.spec.incumbent, revision.spec.baseline))):
         try:
             models.append(mounts.store.load(machine.name, artifact).with_settings(machine))
         except (ArtifactError, NotFound) as error:
             _log.warning("not compared with %s: %s", artifact, error, extra={"machine": machine.name})
-    return Incumbent(current=models[0], accepted=models[-1]) if models else None
+    return Incumbent(models[0], models[-1] if revision.spec.baseline else None) if models else None
 
 
 def _status(outcome: Outcome) -> RevisionStatus:
