@@ -55,6 +55,5 @@ def score(
     finally:
         if draft.exists():
             draft.unlink()
-    print(
-        f"{machine}: {len(outputs):,} rows, {int((outputs['alarm'] == 1).sum()):,} in alarm, written to {output}"
-    )
+    in_alarm = int((outputs["alarm"] == 1).sum())
+    print(f"{machine}: {len(outputs):,} rows, {in_alarm:,} in alarm, written to {output}")

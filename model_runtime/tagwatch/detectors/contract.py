@@ -24,6 +24,8 @@ class Detection:
 class Detector(ABC):
     # The rows of history after which a fresh start gives the same outputs as a long run.
     warm_up: int = 0
+    # The further outputs that `run` gives, each with its null: NaN, or None for text.
+    extras: Mapping[str, float | None] = {}
 
     def __init__(self, spec: MachineSpec, tensors: Tensors) -> None:
         self.spec = spec

@@ -37,14 +37,18 @@ def runs(running: Flags, breaks: Flags) -> Iterator[slice]:
 
 def detect(detector: Detector, frame: Frame, breaks: Flags, state: Any = None) -> tuple[Detection, Any]:
     """Run a detector over any rows. Stopped rows get no outputs."""
-    whole = blank(len(frame), len(detector.spec.targets))
+    whole = None
     for run in runs(frame.running, breaks):
         if breaks[run.start] and state is not None:
             state = detector.after_gap(state)
         if run.stop - run.start == len(frame):
             return detector.run(frame, state)
         part, state = detector.run(frame.take(run), state)
+        whole = whole or blank(len(frame), len(detector.spec.targets))
         place(whole, run, part)
+    if whole is None:
+        whole = blank(len(frame), len(detector.spec.targets))
+        whole.extras = {name: np.full(len(frame), null) for name, null in detector.extras.items()}
     return whole, state
 
 

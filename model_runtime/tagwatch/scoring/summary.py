@@ -15,7 +15,7 @@ def facts(described: dict[str, Any]) -> Row:
         "Detector": described["detector"],
         "Trained on": f"{data['rows']:,} rows from {data['start']} to {data['end']}{step}",
         "Threshold": f"{number(thresholds['aggregate'])} in total, by {thresholds['method']}",
-        "Alarm": described["alarm"].get("summary", ""),
+        "Alarm": " ".join(described["alarm"]["summary"]),
     }
     if removed := {reason: count for reason, count in quality.get("removed", {}).items() if count}:
         counts = ", ".join(f"{count:,} {reason}" for reason, count in removed.items())

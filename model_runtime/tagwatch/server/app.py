@@ -101,7 +101,7 @@ def _metrics_routes(fleet: ServedFleet) -> APIRouter:
     @router.get("/metrics")
     async def prometheus_metrics() -> Response:
         content = await asyncio.to_thread(metrics.render, fleet)
-        return Response(content, media_type="text/plain; version=0.0.4; charset=utf-8")
+        return Response(content, media_type=metrics.CONTENT_TYPE)
 
     return router
 

@@ -156,6 +156,8 @@ class Sequence(Spec):
 
     @model_validator(mode="after")
     def _check_weight(self) -> Self:
+        if self.window and self.window.counts_rows and self.window.seconds > 1000:
+            raise ValueError("window is over the limit of 1,000 rows")
         if self.weight and not self.group_by:
             raise ValueError("weight needs groupBy, the column that names each row's group")
         return self

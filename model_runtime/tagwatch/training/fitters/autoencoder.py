@@ -23,16 +23,18 @@ def _design(task: FitTask) -> Design:
     settings = task.spec.detector.autoencoder
     assert settings
     sizes = layer_sizes(task, settings)
-    shapes: list[tuple[int, ...]] = [
-        shape for inputs, units in pairwise(sizes) for shape in ((units, inputs), (units, 1))
-    ]
-
-    def initialise(random: np.random.Generator) -> list[Array]:
-        return [np.zeros(shape) if index % 2 else glorot(random, shape) for index, shape in enumerate(shapes)]
-
     gradients = partial(dense_gradients, activation=settings.activation)
     # A padded sigmoid unit gives 0.5, not 0, so those networks stack only with their own shape.
     key = tuple(sizes) if settings.activation == "sigmoid" else settings.activation
-    return Design(
-        settings, Recipe(gradients, settings.batch_size, settings.learning_rate), key, shapes, initialise
-    )
+    recipe = Recipe(gradients, settings.batch_size, settings.learning_rate)
+    return Design(settings, recipe, key, _shapes(sizes), partial(initial_parameters, sizes))
+
+
+def initial_parameters(sizes: list[int], random: np.random.Generator) -> list[Array]:
+    return [
+        np.zeros(shape) if index % 2 else glorot(random, shape) for index, shape in enumerate(_shapes(sizes))
+    ]
+
+
+def _shapes(sizes: list[int]) -> list[tuple[int, ...]]:
+    return [shape for inputs, units in pairwise(sizes) for shape in ((units, inputs), (units, 1))]

@@ -1,0 +1,48 @@
+"""Trains the plain recipe's autoencoder on which tokens each sequence holds."""
+
+from functools import partial
+
+import numpy as np
+
+from tagwatch.detectors import networks
+from tagwatch.detectors.multi_hot import DEFAULT_VOCABULARY, MultiHot, encode
+from tagwatch.detectors.tokens import Sequences, Vocabulary
+from tagwatch.errors import LimitError
+from tagwatch.frame import Array
+from tagwatch.spec.detectors import Sequence
+from tagwatch.training.fitters.autoencoder import initial_parameters
+from tagwatch.training.gradients import dense_gradients
+from tagwatch.training.stack import Member, Recipe
+from tagwatch.training.stacking import Plan, train_networks
+
+_MOST_TOKENS = 10_000
+_MOST_ENTRIES = 25_000_000  # of the vectors that are trained on
+_RECIPE = Recipe(partial(dense_gradients, activation="tanh"), batch_size=64, learning_rate=0.003)
+_STEPS = 2000
+
+
+def fit(settings: Sequence, sequences: Sequences, tokens: list[str], seed: int) -> dict[str, Array]:
+    tokens = tokens[: settings.vocabulary or DEFAULT_VOCABULARY]
+    if len(tokens) > _MOST_TOKENS:
+        raise LimitError(
+            f"multiHot takes at most {_MOST_TOKENS:,} tokens; lower detector.sequence.vocabulary"
+        )
+    tensors = {"vocabulary": Vocabulary.store(tokens)}
+    random, width = np.random.default_rng(seed), len(tokens)
+    rows = random.permutation(sequences.of_row[sequences.of_row >= 0])[: _MOST_ENTRIES // width]
+    vectors = encode(
+        Vocabulary(tensors["vocabulary"]), [sequences.distinct[row] for row in rows], settings.length
+    )
+    outer, bottleneck = min(width, 64), min(-(-width // 2), 32)
+    parameters = initial_parameters([width, outer, bottleneck, outer, width], random)
+    epochs = -(-_STEPS * _RECIPE.batch_size // max(len(rows), _RECIPE.batch_size))
+    member = Member(parameters, vectors, vectors, np.arange(len(rows)), epochs, random)
+    tensors |= networks.as_tensors(
+        train_networks([Plan(None, _RECIPE, 1, 1, lambda: member)], lambda done: None)[0]
+    )
+
+    unranked = {"training_scores": np.zeros(0), "share_below": np.zeros(1)}
+    scores, _ = MultiHot(settings, tensors | unranked).score(sequences.distinct)
+    levels, level_of = np.unique(scores, return_inverse=True)
+    below = np.append(0, np.cumsum(np.bincount(level_of, sequences.repeats)))
+    return tensors | {"training_scores": levels, "share_below": below / below[-1]}

@@ -1,0 +1,117 @@
+import numpy as np
+import pytest
+import torch
+
+from tagwatch.detectors import networks
+from tagwatch.training.fitters.autoencoder import initial_parameters
+from tagwatch.training.gradients import TORCH, dense_gradients
+from tagwatch.training.history import History
+from tagwatch.training.models import Request, train_model, train_models
+from tagwatch.training.stack import _Adam
+from tests import making
+
+ACTIVATIONS = {"tanh": torch.tanh, "relu": torch.relu, "sigmoid": torch.sigmoid, "linear": lambda x: x}
+
+
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+def test_the_written_out_gradient_is_autograds(activation):
+    random = np.random.default_rng(0)
+    shapes = [array.shape for array in initial_parameters([5, 4, 2, 4, 3], random)]
+    parameters = [torch.tensor(random.normal(size=(3, *shape))) for shape in shapes]
+    inputs, targets = torch.tensor(random.normal(size=(3, 5, 8))), torch.tensor(random.normal(size=(3, 3, 8)))
+    gradients = [torch.empty_like(parameter) for parameter in parameters]
+    dense_gradients(parameters, gradients, inputs[None], targets, activation=activation)
+
+    leaves, outputs = [parameter.clone().requires_grad_() for parameter in parameters], inputs
+    for weights, bias in zip(leaves[:-2:2], leaves[1:-2:2], strict=True):
+        outputs = ACTIVATIONS[activation](weights @ outputs + bias)
+    outputs = leaves[-2] @ outputs + leaves[-1]
+    for ours, theirs in zip(
+        gradients, torch.autograd.grad(((outputs - targets) ** 2).sum() / 2, leaves), strict=True
+    ):
+        torch.testing.assert_close(ours, theirs)
+    scored = networks.dense(
+        networks.NUMPY, [each[1].numpy() for each in parameters], inputs[1].numpy(), activation
+    )
+    np.testing.assert_allclose(scored[-1], outputs[1].detach(), atol=1e-9)
+
+
+def test_the_flat_optimiser_is_adam():
+    torch.manual_seed(0)
+    start = torch.randn(2, 3, 4)
+    ours, parameter = _Adam([start], learning_rate=0.01), start.clone().requires_grad_()
+    means = squares = torch.zeros_like(start)
+    for step in range(1, 6):
+        gradient = torch.randn_like(start)
+        ours.gradients[0].copy_(gradient)
+        ours.step()
+        means, squares = 0.9 * means + 0.1 * gradient, 0.999 * squares + 0.001 * gradient**2
+        parameter = parameter - 0.01 * means / (1 - 0.9**step) / ((squares / (1 - 0.999**step)).sqrt() + 1e-7)
+    torch.testing.assert_close(ours.parameters[0], parameter)
+
+
+def test_the_lstm_agrees_with_torchs_on_the_same_weights():
+    torch.manual_seed(0)
+    layers, last = [torch.nn.LSTM(3, 5), torch.nn.LSTM(5, 4)], torch.nn.Linear(4, 2)
+    window = outputs = torch.randn(6, 7, 3)
+    parameters = []
+    with torch.no_grad():
+        for layer in layers:
+            outputs, _ = layer(outputs)
+            own = (layer.weight_ih_l0, layer.weight_hh_l0, layer.bias_ih_l0 + layer.bias_hh_l0)
+            parameters += [array.detach().reshape(4, layer.hidden_size, -1) for array in own]
+        parameters += [last.weight.detach(), last.bias.detach()[:, None]]
+        expected = last(outputs[-1]).T
+    scored = networks.lstm(networks.NUMPY, [each.numpy() for each in parameters], list(window.mT.numpy()))
+    stacked = networks.lstm(TORCH, [each[None] for each in parameters], window.mT[:, None].unbind())
+    np.testing.assert_allclose(scored, expected, atol=1e-6)
+    np.testing.assert_allclose(stacked[0], expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "detector",
+    [
+        {"autoencoder": {"epochs": 3}},
+        {"autoencoder": {"epochs": 3, "activation": "sigmoid"}},
+        {"autoencoder": {"epochs": 3, "activation": "relu", "layers": [9, 4]}},
+        {"lstm": {"epochs": 1, "lookback": 3, "encodingLayers": 1}},
+    ],
+    ids=str,
+)
+def test_a_network_does_not_depend_on_its_company(detector):
+    frames = [
+        making.frame(making.coupled(rows, tags, seed=tags)) for rows, tags in ((300, 4), (500, 7), (170, 6))
+    ]
+    targets = [{}, {"targetTags": ["t5", "t1"]}, {}]
+    machines = [
+        making.machine(rows.tags, detector=detector, **own) for rows, own in zip(frames, targets, strict=True)
+    ]
+    pairs = list(zip(machines, frames, strict=True))
+    together = train_models([Request(History.of(*pair), "1") for pair in pairs])
+    for stacked, pair in zip(together, pairs, strict=True):
+        for name, alone in train_model(*pair).detector.tensors.items():
+            np.testing.assert_allclose(
+                stacked.detector.tensors[name], alone, rtol=1e-3, atol=1e-4, err_msg=name
+            )
+
+
+def test_the_autoencoder_learns_tags_at_any_level_and_scale():
+    model = making.trained(making.frame(making.coupled(4000, 8)), detector={"autoencoder": {}})
+    assert min(tag["folds"][-1] for tag in model.report["scores"]["r2"]["tags"].values()) > 0.95
+
+
+def test_the_lstm_finds_a_fault_that_lies_only_in_the_order():
+    random = np.random.default_rng(0)
+    phase = 2 * np.pi * np.arange(2400) / 20
+    values = np.column_stack([np.sin(phase), np.cos(phase), np.sin(2 * phase)]) + random.normal(
+        0, 0.02, (2400, 3)
+    )
+    values[2200:] = random.permutation(values[2200:])
+    rows, in_alarm = making.frame(values), {}
+    for kind, settings in {"lstm": {"mode": "forecast", "lookback": 4}, "autoencoder": {}}.items():
+        detector = {kind: settings | {"layers": [8], "learningRate": 0.01}}
+        alarm = making.trained(rows.take(slice(2000)), detector=detector).score(rows)[0]["alarm"]
+        assert alarm[2000:2200].mean() < 0.05
+        in_alarm[kind] = alarm[2200:].mean()
+    assert in_alarm["lstm"] > 0.9
+    assert in_alarm["autoencoder"] < 0.05
