@@ -124,8 +124,13 @@ def test_bad_requests_get_a_json_message(client, method, url, body, status, word
 
 def test_a_body_over_the_limit_is_refused_before_it_is_sent(client):
     with socket.create_connection((client.base_url.host, client.base_url.port), timeout=10) as connection:
-        head = f"POST {URL} HTTP/1.1\r\nhost: x\r\nauthorization: Bearer {TOKEN}\r\ncontent-length: {2**30}\r\n\r\n"
-        connection.sendall(head.encode())
+        head = [
+            f"POST {URL} HTTP/1.1",
+            "host: x",
+            f"authorization: Bearer {TOKEN}",
+            f"content-length: {2**30}",
+        ]
+        connection.sendall("\r\n".join([*head, "", ""]).encode())
         assert connection.recv(100).startswith(b"HTTP/1.1 413")
 
 

@@ -8,11 +8,12 @@ from typing import Annotated
 import typer
 
 from tagwatch import __version__
-from tagwatch.cli import demo, inspect, score, serve, train, validate
+from tagwatch.cli import backtest, demo, import_gordo, inspect, score, serve, train, validate
 from tagwatch.errors import TagwatchError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (demo.demo, validate.validate, train.train, score.score, serve.serve, inspect.inspect):
+_COMMANDS = (demo.demo, validate.validate, train.train, score.score, serve.serve, inspect.inspect)
+for command in (*_COMMANDS, backtest.backtest, import_gordo.import_gordo):
     app.command()(command)
 
 

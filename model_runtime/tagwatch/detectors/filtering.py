@@ -37,7 +37,7 @@ def filter_block(
     present: Any,
     results: Any,
 ) -> Any:
-    """Fills `results` with each row's prediction, variance, log odds and loss. Returns the new `rejections`."""
+    """Fills `results` with each row's prediction, variance, log odds and loss; returns `rejections`."""
     spare = mean.copy()
     for row in range(len(readings)):
         results[0][row], results[1][row], results[2][row], results[3][row], rejections = _step(
@@ -62,7 +62,7 @@ def filter_rows(
     design: Floats,
     readings: Floats,
 ) -> tuple[Floats, tuple[Floats, Floats, Floats]]:
-    """`state` is the mean, covariance and rejections, with the tags as the first axis; `readings` is rows by tags.
+    """`state` is the mean, covariance and rejections, by tag; `readings` is rows by tags.
 
     Returns the predictions, variances, log odds and losses, each rows by tags, and the new state.
     """

@@ -22,7 +22,7 @@ def sigmoid(value: Any) -> Any:
 
 
 class StudentT(NamedTuple):
-    """Student's t with the entropy of the Gaussian that it stands against. One degree of freedom is Cauchy."""
+    """Student's t with the entropy of the Gaussian beside it. One degree of freedom is Cauchy."""
 
     power: float
     width: float  # degrees of freedom times the squared scale, for a Gaussian of variance 1
@@ -51,7 +51,7 @@ def alternative_log_density(alternative: Any, error: Any, variance: Any) -> Any:
 
 
 def weigh(normal: Any, anomalous: Any, prior: float, scaling: float) -> tuple[Any, Any, Any]:
-    """From a reading's two log densities: the log odds of an anomaly, the filter's responsibility, the loss."""
+    """From two log densities: the log odds of an anomaly, the filter's responsibility and the loss."""
     as_normal = normal + math.log(1 - prior)
     as_anomaly = anomalous + math.log(prior)
     odds = as_anomaly - as_normal

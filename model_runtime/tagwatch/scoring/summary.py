@@ -1,5 +1,6 @@
 """A model's description in words and tables, for `inspect` and the web page."""
 
+import math
 from typing import Any
 
 from tagwatch.spec import Duration
@@ -68,6 +69,18 @@ def tags(described: dict[str, Any]) -> list[Row]:
             }
         )
     return rows
+
+
+def told_apart(first: float | None, second: float | None) -> tuple[str, str]:
+    """Two numbers, with as many digits as it takes to see how they differ."""
+    if first is None or second is None or first == second:
+        return number(first) or "nothing", number(second) or "nothing"
+    size = max(abs(first), abs(second))
+    digits = math.ceil(math.log10(size / abs(first - second))) + 2
+    if digits <= 4:
+        return number(first), number(second)
+    digits = max(min(digits, 12), math.ceil(math.log10(size)))
+    return f"{first:,.{digits}g}", f"{second:,.{digits}g}"
 
 
 def number(value: float | None) -> str:

@@ -11,10 +11,12 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tagwatch import __version__
 from tagwatch.errors import TagwatchError
+from tagwatch.gordo.routes import gordo_routes
 from tagwatch.server import metrics
 from tagwatch.server.access import Token, check_access
 from tagwatch.server.capacity import Capacity
 from tagwatch.server.fleet import ServedFleet
+from tagwatch.server.pages import page_routes
 from tagwatch.server.routes import condition, json_response, v1_routes
 
 _PROBES = ("/healthz", "/readyz")
@@ -27,9 +29,9 @@ class Api:
         self.token = token
         self.capacity = Capacity()
         self.draining = False
-        routers = [v1_routes(fleet, self.capacity), _probe_routes(fleet)]
+        routers = [v1_routes(fleet, self.capacity), page_routes(fleet, self.capacity), _probe_routes(fleet)]
         routers += [_metrics_routes(fleet)] if with_metrics else []
-        self.app = _app(routers, openapi_url="/openapi.json")
+        self.app = _app([*routers, gordo_routes(fleet, self.capacity)], openapi_url="/openapi.json")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["path"] in _PROBES:

@@ -100,7 +100,7 @@ class Capacity:
 
 
 class _LargeResponse(Response):
-    """Sent in pieces, so that it is not copied whole and counts as held until a slow client has read it."""
+    """Sent in pieces: it is not copied whole, and counts as held until a slow client has read it."""
 
     def __init__(self, capacity: Capacity, content: bytes, media_type: str, headers: dict[str, str]) -> None:
         super().__init__(content, media_type=media_type, headers=headers)

@@ -47,7 +47,7 @@ def json_response(content: Any, status_code: int = 200, headers: dict[str, str] 
 
 
 def condition(served: Served, now: int) -> dict[str, Any]:
-    """What is served for a machine and how it is doing. The metrics port shows this, so it has no readings."""
+    """What is served for a machine, and its state. The metrics port shows this: no readings."""
     current = status.current(served, now)
     return {
         "revision": served.model and served.model.revision,

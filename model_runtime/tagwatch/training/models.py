@@ -1,7 +1,7 @@
 """Trains models from prepared rows, many at a time. One machine's failure is that machine's alone."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
@@ -23,6 +23,7 @@ class Request:
     history: History
     revision: str
     report: dict[str, Any] = field(default_factory=dict)  # further entries for the model's report
+    review: Callable[[Model], dict[str, Any]] | None = None  # and those that take the trained model to tell
 
 
 def new_revision(machine: Machine) -> str:
@@ -60,7 +61,12 @@ def train_models(
         tensors = [next(fitted) for _ in own]
         try:
             restored = [detectors.restore(request.history.machine.spec, each) for each in tensors]
-            results.append(build_model(request.history, restored, request.revision, request.report))
+            model = build_model(request.history, restored, request.revision, request.report)
+            if request.review:
+                model = Model(
+                    model.machine, model.revision, model.tensors, model.report | request.review(model)
+                )
+            results.append(model)
         except Exception as error:
             results.append(as_failure(request.history.machine, error))
     return results

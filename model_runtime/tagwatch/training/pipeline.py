@@ -9,6 +9,7 @@ from tagwatch.errors import ArtifactError, NotFound, TagwatchError
 from tagwatch.scoring.model import Model
 from tagwatch.spec import Machine
 from tagwatch.store import Store
+from tagwatch.training import promotion, retraining
 from tagwatch.training.fitters import Advance, fitter_for
 from tagwatch.training.history import History, fingerprint
 from tagwatch.training.models import Request, as_failure, train_models
@@ -22,7 +23,9 @@ class Incumbent:
     """What a scheduled candidate must stand comparison with."""
 
     current: Model
-    accepted: Model  # the last normal that a person accepted, by a change of spec or by hand
+    # The last normal that a person accepted, by a change of spec or by hand. None when a person asks for
+    # this retraining: periods in alarm are still left out, but there is no comparison.
+    accepted: Model | None
 
 
 @dataclass(frozen=True)
@@ -72,9 +75,8 @@ def train_orders(
 
 
 def _prepare(order: Order, store: Store, reuse: bool) -> Request | Outcome:
-    if order.revision in store.revisions(
-        order.machine.name
-    ):  # a trainer died between publishing and reporting
+    # A trainer may have died between publishing and reporting.
+    if order.revision in store.revisions(order.machine.name):
         model = store.load(order.machine.name, order.revision)
         return Outcome(order, model, verdict=model.report.get("verdict"), reused=True)
     prepared = data.read_training(order.machine, order.source, order.start, order.end)
@@ -86,8 +88,20 @@ def _prepare(order: Order, store: Store, reuse: bool) -> Request | Outcome:
     }
     if reuse and (model := _unchanged(order, report, store)):
         return Outcome(order, model, reused=True)
-    history = History.of(order.machine, prepared.frame)
-    return Request(history, order.revision, report)
+    if order.incumbent is None:
+        return Request(History.of(order.machine, prepared.frame), order.revision, report)
+
+    current, accepted = order.incumbent.current.with_settings(order.machine), order.incumbent.accepted
+    if accepted is None:
+        healthy = retraining.healthy_rows(current, prepared.frame)
+        return Request(History.of(order.machine, healthy), order.revision, report)
+    rows, held_out = retraining.divide(current, prepared.frame)
+
+    def compare(candidate: Model) -> dict[str, Any]:
+        baseline = accepted.with_settings(order.machine)
+        return {"verdict": promotion.judge(candidate, current, baseline, prepared.frame, held_out)}
+
+    return Request(History.of(order.machine, rows), order.revision, report, compare)
 
 
 def _unchanged(order: Order, report: dict[str, Any], store: Store) -> Model | None:

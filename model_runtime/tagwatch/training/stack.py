@@ -149,7 +149,8 @@ class _Adam:
         self.steps += 1
         torch._fused_adam_(
             [parameters], [gradients], [means], [squares], [], [self.steps],
-            lr=self.learning_rate, beta1=0.9, beta2=0.999, weight_decay=0.0, eps=1e-7, amsgrad=False, maximize=False,
+            lr=self.learning_rate, beta1=0.9, beta2=0.999, eps=1e-7,
+            weight_decay=0.0, amsgrad=False, maximize=False,
         )  # fmt: skip
 
 

@@ -6,6 +6,7 @@ import bottleneck as bn
 import numpy as np
 
 from tagwatch.detectors import Tensors
+from tagwatch.detectors.guard import StudentT
 from tagwatch.detectors.kalman import Kalman, design, explaining_columns
 from tagwatch.detectors.scaling import moments
 from tagwatch.detectors.state_space import PATIENCE
@@ -123,7 +124,8 @@ def _typical_step(values: Floats) -> float:
 
 
 def _warm_up(detector: Kalman, step: int) -> int:
-    """Measured: let the filter settle on zeros, disturb its state, and see when the predictions are zero again."""
+    """Let the filter settle on zeros, disturb its state, and see when it predicts zero again."""
+    detector.alternative = StudentT.of(1)  # it makes no difference on zeros, and a user's function is slow
     mean, covariance, rejections = detector.start.filter
     rows = 1000
     while True:

@@ -5,6 +5,7 @@ side by side instead.
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import bottleneck as bn
 import numpy as np
@@ -23,9 +24,9 @@ _MOST_WINDOWS = 256  # of one series
 _SIDE_BY_SIDE = 12_000  # windows; this bounds the memory that autograd holds
 _SETTLING_ROWS = 4  # at a window's start, which the loss leaves out
 _ITERATIONS = 24
-# The level's and the slope's noise stay above these shares of the reading's. A filter with less would
-# never forget its start, and a restarted server could not find the same state again.
-_LEAST_SHARES = (1e-4, 1e-8)
+# The level's and the slope's noise stay above these shares of the noises before them. A filter with less
+# would never forget its start, and a restarted server could not find the same state again.
+_LEAST_SHARES = (1e-4, 1e-5)
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Series:
 
 
 def fit_noise(settings: Kalman, series: list[Series], advance: Advance) -> Floats:
-    """For each series, the variance of its reading noise, its level's steps and, with a trend, its slope's."""
+    """For each series, the variances of its readings, its level's steps and, with a trend, its slope's."""
     per_series = min(-(-max(len(each.values) for each in series) // _WINDOW_ROWS), _MOST_WINDOWS)
     size = max(_SIDE_BY_SIDE // per_series, 1)
     fitted = []
@@ -66,9 +67,10 @@ def _fit_group(settings: Kalman, series: list[Series], advance: Advance) -> Floa
     ).float()
 
     def variances(logs: Tensor) -> Tensor:
-        reading = least + logs[0].exp()
-        moving = [share * reading + own.exp() for share, own in zip(_LEAST_SHARES, logs[1:], strict=False)]
-        return torch.stack([reading, *moving])
+        found = [least + logs[0].exp()]
+        for share, own in zip(_LEAST_SHARES, logs[1:], strict=False):
+            found.append(share * sum(found) + own.exp())
+        return torch.stack(found)
 
     # Rprop: each parameter has its own step, which grows while its gradient keeps its sign. So no series'
     # result depends on its company, and a variance that belongs near zero gets there quickly.
@@ -90,9 +92,7 @@ def _fit_group(settings: Kalman, series: list[Series], advance: Advance) -> Floa
 def _windows(series: Series) -> Floats:
     """Rows by windows, spread over the series. Each starts near zero, and is NaN past a break."""
     edges = np.append(np.flatnonzero(series.breaks), len(series.values))
-    starts = np.concatenate(
-        [np.arange(start, stop, _WINDOW_ROWS) for start, stop in zip(edges, edges[1:], strict=False)]
-    )
+    starts = np.concatenate([np.arange(start, stop, _WINDOW_ROWS) for start, stop in pairwise(edges)])
     starts = starts[np.unique(np.linspace(0, len(starts) - 1, _MOST_WINDOWS).round().astype(int))]
     rows = starts + np.arange(_WINDOW_ROWS)[:, None]
     inside = rows < edges[np.searchsorted(edges, starts, side="right")]

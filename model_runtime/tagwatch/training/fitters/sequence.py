@@ -1,6 +1,8 @@
 """Fits the detector for token sequences."""
 
+import re
 from collections import Counter
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,6 +12,8 @@ from tagwatch.errors import DataError
 from tagwatch.frame import SECOND
 from tagwatch.spec import MachineSpec
 from tagwatch.training.fitters import Advance, FitTask, Split, novelty
+
+_NUMBER = re.compile(r"[-+]?\d*[.,]?\d+([eE][-+]?\d{1,2})?")
 
 
 def fit(tasks: list[FitTask], advance: Advance) -> list[Tensors]:
@@ -22,6 +26,11 @@ def fit(tasks: list[FitTask], advance: Advance) -> list[Tensors]:
         if not tokens:
             raise DataError(
                 f"the tag {task.spec.tags[0]!r} has no tokens in a fold's rows; check that it holds text"
+            )
+        if not settings.separator and (example := _as_measurement(task, tokens)):
+            raise DataError(
+                f"the tag {task.spec.tags[0]!r} holds numbers such as {example}, and the sequence detector reads "
+                "text; choose another detector or, if these are codes, set detector.sequence.separator"
             )
         if settings.encoding == "multiHot":
             from tagwatch.training.fitters import multi_hot  # only this one needs torch
@@ -50,7 +59,7 @@ def _training_sequences(task: FitTask) -> Sequences:
     edges = [*np.flatnonzero(task.breaks).tolist(), len(task.frame)]
     numbers: dict[tuple[str, ...], int] = {}
     of_row = []
-    for start, stop in zip(edges[:-1], edges[1:], strict=True):
+    for start, stop in pairwise(edges):
         run, _ = read_sequences(task.spec, task.frame.take(slice(start, stop)))
         renumbered = [numbers.setdefault(tokens, len(numbers)) for tokens in run.distinct]
         of_row.append(np.array([*renumbered, -1])[run.of_row])
@@ -63,6 +72,14 @@ def _by_frequency(sequences: Sequences) -> list[str]:
         for token in tokens:
             counts[token] += repeats
     return [token for token, _ in counts.most_common()]
+
+
+def _as_measurement(task: FitTask, tokens: list[str]) -> str | None:
+    """One of the column's values, if each is a single number and not all are whole, as event codes are."""
+    cells = task.frame.text[task.spec.tags[0]]
+    if not all(map(_NUMBER.fullmatch, tokens)) or any(cell and len(cell.split()) > 1 for cell in set(cells)):
+        return None
+    return next((token for token in tokens if float(token.replace(",", ".")) % 1), None)
 
 
 def _warm_up(task: FitTask) -> int:
