@@ -45,3 +45,29 @@ networkPolicy:
   metricsFrom:
     - namespaceSelector:
         matchLabels: {kubernetes.io/metadata.name: monitoring}
+
+# For the Prometheus Operator and Grafana. kube-prometheus-stack takes only what has its label, such as
+# `labels: {release: kube-prometheus-stack}`.
+monitoring:
+  # Enable one of these two.
+  podMonitor:
+    enabled: false
+    labels: {}
+    interval: 30s
+  serviceMonitor:
+    enabled: false
+    labels: {}
+    interval: 30s
+  rules:
+    enabled: false
+    labels: {}
+    # Put on every alert.
+    alertLabels: {}
+    # Where people open a Fleet's web page. Prometheus fills in the labels.
+    pageUrl: "http://tagwatch-{{ $labels.fleet }}.{{ $labels.namespace }}.svc:8080"
+    staleFor: 15m
+    modelOldDays: 180
+  dashboard:
+    enabled: false
+    labels: {grafana_dashboard: "1"}
+    annotations: {}

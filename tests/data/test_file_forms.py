@@ -40,6 +40,9 @@ FORMS = {
     "French thousands": NAIVE.map(
         lambda v: f"{v:,.3f}".translate({44: "\u202f", 46: ",", 45: "\u2212"})
     ).to_csv(sep=";"),
+    "minus in brackets": re.sub(r",-([\d.]+)", r",(\1)", TEXT),
+    "minus behind": re.sub(r",-([\d.]+)", r",\1-", TEXT),
+    "long, two spellings": long_form(NAIVE).to_csv(index=False).replace("flow", "Flow ", 20),
     "byte-order mark": "\ufeff" + TEXT,
     "Windows line ends": TEXT.replace("\n", "\r\n"),
     "old Mac line ends": TEXT.replace("\n", "\r"),
@@ -160,6 +163,13 @@ def test_local_times_are_right_across_both_changes_of_the_clock(read, change, st
     assert as_table(read(text, source={"timezone": "Europe/Oslo"}).frame).equals(true)
 
 
+def test_a_point_that_could_mark_thousands_is_never_guessed(read):
+    text = join("time;flow", "2026-01-01;987", "2026-01-02;1.234")
+    with pytest.raises(DataError, match=r"'1\.234'.*source\.decimal"):
+        read(text, tags=["flow"])
+    assert read(text, tags=["flow"], source={"decimal": ","}).frame.values.tolist() == [[987], [1234]]
+
+
 def test_a_time_that_the_zone_skips_shows_that_the_zone_is_wrong(read):
     with pytest.raises(DataError, match="never happened in Europe/Oslo"):
         read(join("time,flow", "2026-03-29 02:30,1"), tags=["flow"], source={"timezone": "Europe/Oslo"})
@@ -203,7 +213,7 @@ def test_a_bad_file_is_refused_with_the_cause(read, text, message):
 
 
 def test_more_readings_than_the_limit_are_refused_but_resampling_brings_them_within_it(read, monkeypatch):
-    monkeypatch.setattr(binning, "MAX_READINGS", 6000)
+    monkeypatch.setattr(binning, "MAX_HELD_READINGS", 6000)
     monkeypatch.setattr(binning, "_BUFFERED_READINGS", 0)
     text = readings(rows=5000).to_csv()
     with pytest.raises(LimitError, match="over the limit of 6,000 readings"):

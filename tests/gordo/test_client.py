@@ -30,7 +30,13 @@ def client_python():
 
 
 def test_gordo_client_lists_reads_metadata_and_predicts_in_both_formats(client_python, address, project):
-    command = [client_python, "-I", Path(__file__).parent / "client_session.py", address.rpartition(":")[2], TOKEN]
+    command = [
+        client_python,
+        "-I",
+        Path(__file__).parent / "client_session.py",
+        address.rpartition(":")[2],
+        TOKEN,
+    ]
     ran = subprocess.run(command, cwd=project, capture_output=True, text=True, timeout=120)
     assert ran.returncode == 0, ran.stderr
     found = json.loads(ran.stdout)

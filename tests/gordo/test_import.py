@@ -60,7 +60,12 @@ spec:
             base_estimator:
               gordo.machine.model.models.KerasLSTMForecast: {kind: lstm_symmetric, dims: [8, 4], lookback_window: 6}
 """
-DATASET = {"type": "RandomDataset", "tags": ["a"], "from_ts": "2020-01-01T00:00:00Z", "to_ts": "2020-02-01T00:00:00Z"}
+DATASET = {
+    "type": "RandomDataset",
+    "tags": ["a"],
+    "from_ts": "2020-01-01T00:00:00Z",
+    "to_ts": "2020-02-01T00:00:00Z",
+}
 
 
 def machines_of(imported, tmp_path):
@@ -97,22 +102,50 @@ def test_a_resource_becomes_a_fleet_and_machines_that_mean_the_same(tmp_path):
             ],
         },
         "detector": {
-            "autoencoder": {"kind": "hourglass", "compressionFactor": 0.8, "activation": "relu", "epochs": 1, "batchSize": 128},
+            "autoencoder": {
+                "kind": "hourglass",
+                "compressionFactor": 0.8,
+                "activation": "relu",
+                "epochs": 1,
+                "batchSize": 128,
+            },
             "smoothing": {"method": "smm", "window": 144},
             "thresholds": {"method": "percentile", "percentile": 95},
         },
     }
     influx, pump = machines["compressor"].source.influxdb, machines["pump"].spec
     assert (influx.url, influx.database, influx.field) == ("https://influx.plant:8086", "db", "Value")
-    assert pump.source.document() == {"name": "files", "path": "data/pump.csv", "timeColumn": "t", "delimiter": ";"}
-    assert (pump.detector.lstm.mode, pump.detector.lstm.lookback, pump.detector.lstm.dims) == ("forecast", 6, [8, 4])
+    assert pump.source.document() == {
+        "name": "files",
+        "path": "data/pump.csv",
+        "timeColumn": "t",
+        "delimiter": ";",
+    }
+    assert (pump.detector.lstm.mode, pump.detector.lstm.lookback, pump.detector.lstm.dims) == (
+        "forecast",
+        6,
+        [8, 4],
+    )
     assert (str(pump.resolution), pump.training.seed, pump.detector.thresholds.folds) == ("10m", 7, 4)
 
 
 def test_nothing_is_dropped_silently_and_no_credential_is_printed(tmp_path):
     imported = import_project(RESOURCE)
-    dropped = {"tag_list", "filter_periods", "resolutoin", "epoch", "RobustScaler", "api_key", "uri", "builder"}
-    assert noted_fields(imported, "compressor") >= dropped | {"row_filter", "row_filter_buffer_size", "metadata"}
+    dropped = {
+        "tag_list",
+        "filter_periods",
+        "resolutoin",
+        "epoch",
+        "RobustScaler",
+        "api_key",
+        "uri",
+        "builder",
+    }
+    assert noted_fields(imported, "compressor") >= dropped | {
+        "row_filter",
+        "row_filter_buffer_size",
+        "metadata",
+    }
     (tmp_path / "gordo.yaml").write_text(RESOURCE)
     ran = tagwatch("import-gordo", tmp_path / "gordo.yaml")
     assert (ran.returncode, ran.stdout) == (0, imported.as_yaml())
@@ -135,7 +168,9 @@ def test_no_class_that_the_file_names_is_imported(tmp_path, monkeypatch):
     (tmp_path / "trap.py").write_text("raise SystemExit('imported')")
     monkeypatch.syspath_prepend(tmp_path)
     dataset = DATASET | {"type": "trap.Dataset", "data_provider": {"type": "trap.Provider"}}
-    imported = import_project(json.dumps({"machines": [{"name": "m", "dataset": dataset, "model": "trap.Model"}]}))
+    imported = import_project(
+        json.dumps({"machines": [{"name": "m", "dataset": dataset, "model": "trap.Model"}]})
+    )
     assert machines_of(imported, tmp_path)["m"].spec.detector.kind == "standard"
     assert noted_fields(imported, "m") >= {"type", "model"}
     with pytest.raises(SpecError, match="not valid YAML"):

@@ -11,7 +11,10 @@ import pytest
 
 from tests.gordo.conftest import TOKEN, case, table
 
-RECORDED = {each["name"]: each for each in json.loads((Path(__file__).parent / "http-exchanges.json").read_text())["exchanges"]}
+RECORDED = {
+    each["name"]: each
+    for each in json.loads((Path(__file__).parent / "http-exchanges.json").read_text())["exchanges"]
+}
 ANOMALY = "/gordo/v0/demo/diff-smm/anomaly/prediction"
 ROWS = table(case("diff-smm")["scoring_frame"])
 
@@ -24,7 +27,9 @@ def client(address):
 
 def send(client, name):
     request, recorded = RECORDED[name]["request"], RECORDED[name]["response"]
-    response = client.request(request["method"], request["path"], headers=request["headers"], json=request["json"])
+    response = client.request(
+        request["method"], request["path"], headers=request["headers"], json=request["json"]
+    )
     assert response.status_code == recorded["status"], response.text
     assert response.headers["server-timing"].startswith("request_walltime_s;dur=")
     if "json" in recorded:
@@ -45,7 +50,9 @@ def as_gordo(rows):
     return rows.set_axis(rows.index.map(str)).to_dict()
 
 
-@pytest.mark.parametrize("name", [name for name, each in RECORDED.items() if "data" in each["response"].get("json", {})])
+@pytest.mark.parametrize(
+    "name", [name for name, each in RECORDED.items() if "data" in each["response"].get("json", {})]
+)
 def test_scores_are_gordos(client, name):
     response, recorded = send(client, name)
     assert "NaN" not in response.text
@@ -56,7 +63,14 @@ def test_scores_are_gordos(client, name):
 @pytest.mark.parametrize(
     "name",
     [
-        *("revisions", "server-version", "healthcheck", "revision-unknown", "revision-malformed", "model-unknown"),
+        *(
+            "revisions",
+            "server-version",
+            "healthcheck",
+            "revision-unknown",
+            "revision-malformed",
+            "model-unknown",
+        ),
         *("name-malformed", "missing-X", "missing-y", "wrong-width", "delete-current", "delete-malformed"),
     ],
 )
@@ -72,7 +86,9 @@ def test_models_are_listed_with_or_without_a_last_slash(client):
 
 def test_metadata_has_gordos_thresholds_scores_and_splits(client):
     response, recorded = send(client, "metadata")
-    ours, theirs = (each["metadata"]["metadata"]["build_metadata"]["model"] for each in (response.json(), recorded))
+    ours, theirs = (
+        each["metadata"]["metadata"]["build_metadata"]["model"] for each in (response.json(), recorded)
+    )
     for name in ("base_estimator", "scaler", "shuffle"):
         del theirs["model_meta"][name]
     del theirs["cross_validation"]["cv_duration_sec"]
@@ -89,7 +105,9 @@ def test_parquet_has_gordos_schema_and_the_same_numbers_as_json(client):
     for key in ("index_columns", "column_indexes", "columns"):
         assert answer.schema.pandas_metadata[key] == recorded["pandas_metadata"][key]
     in_json = client.post(ANOMALY, json={"X": as_gordo(ROWS), "y": as_gordo(ROWS)}).json()["data"]
-    assert answer.to_pandas()["anomaly-confidence", "temp"].tolist() == list(in_json["anomaly-confidence"]["temp"].values())
+    assert answer.to_pandas()["anomaly-confidence", "temp"].tolist() == list(
+        in_json["anomaly-confidence"]["temp"].values()
+    )
 
 
 @pytest.mark.parametrize(
@@ -116,7 +134,9 @@ def test_bad_parquet_is_the_callers_error(client):
 
 
 def test_rows_may_span_a_change_of_the_clock(client):
-    rows = as_gordo(ROWS.set_axis(pd.date_range("2026-10-25 00:00", periods=48, freq="10min", tz="Europe/Oslo")))
+    rows = as_gordo(
+        ROWS.set_axis(pd.date_range("2026-10-25 00:00", periods=48, freq="10min", tz="Europe/Oslo"))
+    )
     starts = client.post(ANOMALY, json={"X": rows, "y": rows}).json()["data"]["start"]["start"]
     assert list(starts) == list(rows["temp"])
 

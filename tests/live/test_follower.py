@@ -173,7 +173,7 @@ def test_a_range_is_complete_from_its_first_row_and_its_events_have_their_true_s
     assert (len(part), part.time[0]) == (144, start)
     for name, column in part.columns.items():
         np.testing.assert_allclose(column, whole[name][-144:], rtol=1e-4, atol=1e-6, err_msg=name)
-    (event,) = history.events(model, source, start, end)
+    (event,) = history.range_with_events(model, source, start, end)[1]
     assert event["start"].startswith("2026-02-10T0") and event["end"] is None
     with pytest.raises(LimitError, match="ask for it in parts"):
         history.score_range(model, source, start - 9000 * DAY, end)

@@ -13,7 +13,8 @@ from tagwatch.errors import SpecError
 def import_gordo(
     config: Annotated[Path, typer.Argument(help="A Gordo project file, or a Gordo resource.")],
     fleet: Annotated[
-        str | None, typer.Option(help="The Fleet's name: your callers' project name. Default: the resource's.")
+        str | None,
+        typer.Option(help="The Fleet's name: your callers' project name. Default: the resource's."),
     ] = None,
 ) -> None:
     """Print a Gordo project as a Fleet and Machines, and list what does not carry over."""

@@ -11,8 +11,8 @@ from tagwatch.data.recipe import Recipe
 from tagwatch.data.source import Readings
 from tagwatch.errors import DataError, LimitError
 from tagwatch.frame import Array, Floats, Integers
+from tagwatch.limits import MAX_HELD_READINGS
 
-MAX_READINGS = 500_000_000  # held at once, after resampling: 4 GB
 _BUFFERED_READINGS = 500_000
 _EARLIEST, _LATEST = -(2**63), 2**63 - 1
 
@@ -53,9 +53,9 @@ def collect(
 
 
 def check_size(rows: int, tags: int) -> None:
-    if rows * tags > MAX_READINGS:
+    if rows * tags > MAX_HELD_READINGS:
         raise LimitError(
-            f"{rows:,} rows of {tags:,} tags are over the limit of {MAX_READINGS:,} readings; "
+            f"{rows:,} rows of {tags:,} tags are over the limit of {MAX_HELD_READINGS:,} readings; "
             "use a shorter range or a longer resolution"
         )
 

@@ -19,11 +19,13 @@ from tagwatch.data.source import Access, Query, Readings, Source
 from tagwatch.data.tables import TableReader, time_cells
 from tagwatch.errors import DataError, LimitError
 from tagwatch.frame import Frame
+from tagwatch.limits import MAX_REQUEST_READINGS
 from tagwatch.spec import sources
 from tagwatch.spec.machine import MachineSpec
 from tagwatch.spec.sources import MachineSource
 
-MAX_POSTED_READINGS = 20_000_000  # a small compressed body can hold far more than it seems to
+# A small compressed body can hold far more than it seems to. Times, and readings that will share a row, count.
+_MOST_POSTED_CELLS = 8 * MAX_REQUEST_READINGS
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ def frame_from_file(spec: MachineSpec, path: Path) -> Frame:
 def frame_from_bytes(spec: MachineSpec, body: bytes, content_type: str) -> Frame:
     """CSV, TSV, Parquet or Arrow."""
     if "arrow" not in content_type and not body.startswith((b"ARROW1", b"\xff\xff\xff\xff")):
-        return _from_stream(recipe_for(spec), lambda: io.BytesIO(body), "the body", MAX_POSTED_READINGS)
+        return _from_stream(recipe_for(spec), lambda: io.BytesIO(body), "the body", _MOST_POSTED_CELLS)
     try:
         if body.startswith(b"ARROW1"):
             file = pa.ipc.open_file(body)
@@ -53,7 +55,7 @@ def frame_from_bytes(spec: MachineSpec, body: bytes, content_type: str) -> Frame
         table = schema.empty_table()
         for batch in batches:
             table = pa.concat_tables([table, pa.Table.from_batches([batch])])
-            _check_posted(table.num_rows * table.num_columns, MAX_POSTED_READINGS)
+            _check_posted(table.num_rows * table.num_columns, _MOST_POSTED_CELLS)
         table.validate(full=True)
     except (pa.ArrowException, OSError) as error:
         raise DataError(f"the body is not valid Arrow data: {error}") from None
@@ -192,9 +194,7 @@ def _from_stream(
 
 def _check_posted(readings: int, limit: int | None) -> None:
     if limit and readings > limit:
-        raise LimitError(
-            f"{readings:,} readings are over the limit of {limit:,} for one request; send fewer rows"
-        )
+        raise LimitError(f"{readings:,} cells are over the limit of {limit:,} for one body; send fewer rows")
 
 
 def _prepare(recipe: Recipe, read: Callable[[], Iterable[Readings]]) -> Frame:

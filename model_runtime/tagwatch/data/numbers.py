@@ -27,8 +27,10 @@ def _any(cells: pa.Array, pattern: str, unless: str | None = None) -> bool:
 
 
 def _tidy(cells: pa.Array) -> pa.Array:
-    cells = pc.replace_substring_regex(pc.utf8_trim_whitespace(cells), "^\u2212", "-")
-    return pc.replace_substring_regex(cells, "(\\d)[ \u00a0\u202f\u2009'\u2019](\\d{3})", r"\1\2")
+    """A minus as typesetters, accountants and SAP write it; thousands as the French and the Swiss do."""
+    cells = pc.utf8_trim_whitespace(pc.utf8_normalize(cells, "NFKC"))
+    cells = pc.replace_substring_regex(cells, "^(?:\u2212(.*)|\\((\\d.*)\\)|(\\d.*)-)$", r"-\1\2\3")
+    return pc.replace_substring_regex(cells, "[ '\u2019](\\d{3})", r"\1")
 
 
 def find_decimal_mark(cells: pa.Array, delimiter: str | None) -> str | None:
@@ -43,16 +45,18 @@ def find_decimal_mark(cells: pa.Array, delimiter: str | None) -> str | None:
         return "."
     if _any(cells, _grouped(",") + r",\d{3}$"):
         return "."
-    if _any(cells, _grouped(",") + "$"):
-        if delimiter == ";" and not _any(cells, r"^[-+]?\d+\.\d+$"):
-            return ","  # the reason for the semicolons
-        example = cells.filter(pc.match_substring_regex(cells, _grouped(",") + "$"))[0].as_py()
-        raise DataError(
-            f'the comma in {example!r} may be a decimal mark or mark thousands; set source.decimal to "," or "."'
-        )
     if _any(cells, _grouped(".") + r"\.\d{3}$"):
         return ","
-    return "." if _any(cells, r"^[-+]?\d+\.\d+$") else None
+    # Whatever has a mark is now like 1,234 or 1.234.
+    commas, points = (cells.filter(pc.match_substring_regex(cells, _grouped(mark) + "$")) for mark in ",.")
+    if len(commas) and delimiter == ";" and not len(points):
+        return ","  # the reason for the semicolons
+    if len(commas) or (len(points) and delimiter == ";" and _any(cells, r"^-?\d{2,3}$")):
+        example = (commas if len(commas) else points)[0].as_py()
+        raise DataError(
+            f'the mark in {example!r} may set off decimals or thousands; set source.decimal to "," or "."'
+        )
+    return "." if len(points) else None
 
 
 def is_text(column: pa.Array) -> bool:

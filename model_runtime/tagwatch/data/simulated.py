@@ -88,6 +88,11 @@ class _Traits:
     ambient: list[int]
 
 
+def _identity(query: Query) -> str:
+    """As in any source, `where` picks the machine. Without it, the Machine's name does."""
+    return " ".join(sorted(query.selection.where.values())) or query.machine
+
+
 def _key(*names: str) -> int:
     return int.from_bytes(hashlib.blake2b("\0".join(names).encode(), digest_size=7).digest(), "big")
 
@@ -176,7 +181,7 @@ def _during(fault: sources.Fault, time: Integers) -> Flags:
 
 
 def _readings(query: Query, ticks: Integers, interval: int, stops: bool, *, faulty: bool = True) -> Floats:
-    traits, time = _traits(query.machine, query.tags), ticks * interval
+    traits, time = _traits(_identity(query), query.tags), ticks * interval
     noise = _normal(ticks[:, None], traits.keys)
     shares = _curves(_terms(ticks, traits.key), traits.curve)
     stopped = _stopped(ticks, traits.key) if stops else np.zeros(len(ticks), dtype=bool)
@@ -216,7 +221,7 @@ def _readings(query: Query, ticks: Integers, interval: int, stops: bool, *, faul
 
 def _codes(query: Query, tag: str, ticks: Integers, interval: int) -> Array:
     """Four-part codes such as `A1 B3 C2 D0`. During a fault, one part is a token never seen otherwise."""
-    family, size, variant = (_uniform(ticks, _key(query.machine, tag) + part) for part in range(3))
+    family, size, variant = (_uniform(ticks, _key(_identity(query), tag) + part) for part in range(3))
     faulty = np.zeros(len(ticks), dtype=bool)
     for fault in query.selection.faults:
         faulty |= _during(fault, ticks * interval) & (fault.tag == tag)

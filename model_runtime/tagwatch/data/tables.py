@@ -170,10 +170,12 @@ class TableReader:
         if len(wanted) > 1 and self.query.text_columns:
             raise DataError("a long table holds one value a row; give the sequence detector a wide one")
         for column, name in enumerate(wanted):
-            code = names.find(name)
-            if code is not None and (present[code] == name or present[code] not in wanted):
+            spelt = [
+                code for code in names.spellings(name) if present[code] == name or present[code] not in wanted
+            ]
+            if spelt:
                 self._found.add(name)
-                rows = order[edges[code] : edges[code + 1]]
+                rows = np.sort(np.concatenate([order[edges[code] : edges[code + 1]] for code in spelt]))
                 yield column, {index: own.take(rows) for index, own in cells.items()}, rows
 
     def _readings(self, layout: Layout, cells: Cells, column: int | None, decimal: str | None) -> Readings:

@@ -36,7 +36,9 @@ def convert_dataset(dataset: Fields) -> tuple[dict[str, Any], dict[str, Any]]:
     _filters(dataset, spec, period)
     if (buffer := dataset.take("row_filter_buffer_size")) and resolution:
         spec["settlingTime"] = str(Duration(int(buffer) * resolution.ns))
-        dataset.note("row_filter_buffer_size", "is now settlingTime, which drops rows after a stop but not before it")
+        dataset.note(
+            "row_filter_buffer_size", "is now settlingTime, which drops rows after a stop but not before it"
+        )
     elif buffer:
         dataset.note("row_filter_buffer_size", "not carried over; set settlingTime, as a duration")
     if (rows := dataset.take("n_samples_threshold")) and int(rows) > 0:
@@ -53,7 +55,10 @@ def _tags(dataset: Fields, *names: str) -> list[str]:
     described = [tag for tag in given if isinstance(tag, dict | list)]
     if any(len(tag) > 1 for tag in described):
         dataset.note(names[0], "only each tag's name is carried over, not its asset or other fields")
-    return [str(tag["name"] if isinstance(tag, dict) else tag[0] if isinstance(tag, list) else tag) for tag in given]
+    return [
+        str(tag["name"] if isinstance(tag, dict) else tag[0] if isinstance(tag, list) else tag)
+        for tag in given
+    ]
 
 
 def _moment(dataset: Fields, *names: str) -> Any:
@@ -71,7 +76,9 @@ def _duration(dataset: Fields, name: str, default: str | None) -> Duration | Non
     parts = re.findall(r"(\d+\.?\d*)?\s*([a-z]+)|(\S)", str(given).lower())
     if not parts or any(unit not in _UNITS for _, unit, _ in parts):
         raise SpecError(f"{dataset.path}.{name}: {given!r} is not a fixed length of time, such as 10T")
-    return Duration(sum(round(float(count or 1) * Duration.parse(f"1{_UNITS[unit]}").ns) for count, unit, _ in parts))
+    return Duration(
+        sum(round(float(count or 1) * Duration.parse(f"1{_UNITS[unit]}").ns) for count, unit, _ in parts)
+    )
 
 
 def _resampling(dataset: Fields, spec: dict[str, Any]) -> None:
@@ -82,11 +89,16 @@ def _resampling(dataset: Fields, spec: dict[str, Any]) -> None:
     elif method != "mean":
         spec["aggregation"] = method
     if dataset.take("interpolation_method") != "ffill":
-        dataset.note("interpolation_method", "a gap holds the last reading; a line to the next would need the future")
+        dataset.note(
+            "interpolation_method", "a gap holds the last reading; a line to the next would need the future"
+        )
     if hold := _duration(dataset, "interpolation_limit", None):
         spec["hold"] = str(hold)
     else:
-        dataset.note("interpolation_limit", "a reading is held for five rows, so that old data shows; set hold for longer")
+        dataset.note(
+            "interpolation_limit",
+            "a reading is held for five rows, so that old data shows; set hold for longer",
+        )
 
 
 def _filters(dataset: Fields, spec: dict[str, Any], period: filters.Period) -> None:
@@ -97,13 +109,19 @@ def _filters(dataset: Fields, spec: dict[str, Any], period: filters.Period) -> N
             try:
                 about_tags, about_time = filters.translate(str(expression), period)
             except ValueError as error:
-                dataset.note(name, f"{expression!r} is not carried over, since {str(error).partition(';')[0]}")
+                dataset.note(
+                    name, f"{expression!r} is not carried over, since {str(error).partition(';')[0]}"
+                )
                 continue
             conditions += about_tags
             excluded += about_time
             if about_tags:
                 dataset.note(name, "is now runningWhen, so the rows that it rejects are not scored either")
-        if isinstance(given, list) and len(given) > 1 and any("|" in str(one) or " or " in str(one) for one in given):
+        if (
+            isinstance(given, list)
+            and len(given) > 1
+            and any("|" in str(one) or " or " in str(one) for one in given)
+        ):
             dataset.note(name, "every item must hold, whereas Gordo joins the items without brackets")
     if conditions:
         spec["runningWhen"] = " and ".join(conditions)
@@ -112,7 +130,9 @@ def _filters(dataset: Fields, spec: dict[str, Any], period: filters.Period) -> N
 
 
 def _provider(provider: Fields, *, random: bool) -> tuple[dict[str, Any], dict[str, Any]]:
-    kind = str(provider.take("type", default="RandomDataProvider" if random else "a missing type")).rpartition(".")[2]
+    kind = str(
+        provider.take("type", default="RandomDataProvider" if random else "a missing type")
+    ).rpartition(".")[2]
     selection: dict[str, Any] = {}
     source: dict[str, Any] = {"files": {"claimName": CLAIM}}
     if kind == "RandomDataProvider":
@@ -121,13 +141,19 @@ def _provider(provider: Fields, *, random: bool) -> tuple[dict[str, Any], dict[s
     elif kind == "CSVDataProvider":
         path = PurePosixPath(str(provider.take("file_path", default="${name}.csv")))
         inside = PurePosixPath(*(part for part in path.parts if part not in ("/", "//", "..")))
-        selection = {"path": str(inside), "timeColumn": provider.take("timestamp_column"), "delimiter": provider.take("sep")}
+        selection = {
+            "path": str(inside),
+            "timeColumn": provider.take("timestamp_column"),
+            "delimiter": provider.take("sep"),
+        }
         provider.note("file_path", f"is read as {inside} below the volume claim {CLAIM}, or below --data")
     elif kind == "InfluxDataProvider":
         source = {"influxdb": _influx(provider)}
     else:
         selection = {"path": "${name}.csv"}
-        provider.note("type", f"{kind} is not carried over; the Machine reads a file until you give the Fleet a source")
+        provider.note(
+            "type", f"{kind} is not carried over; the Machine reads a file until you give the Fleet a source"
+        )
     provider.finish()
     return source, {key: value for key, value in selection.items() if value is not None}
 
@@ -137,7 +163,9 @@ def _influx(provider: Fields) -> dict[str, Any]:
     scheme, _, rest = uri.rpartition("://")
     address = urlsplit(f"//{rest.rpartition('@')[2]}")
     prefix, _, database = address.path.rpartition("/")
-    provider.note("uri", "check url, database and tagKey, and put username and password in the Secret gordo-influxdb")
+    provider.note(
+        "uri", "check url, database and tagKey, and put username and password in the Secret gordo-influxdb"
+    )
     provider.drop("api_key", "if it is an InfluxDB token, put it in the Secret gordo-influxdb as token")
     return {
         "url": f"{scheme if scheme == 'http' else 'https'}://{address.netloc}{prefix}",

@@ -28,9 +28,13 @@ def convert_model(definition: Any, evaluation: Fields) -> tuple[dict[str, Any], 
             arguments.note("", "thresholds come from validated rows only, so they are lower than Gordo's")
         scaler = _split(arguments.take("scaler") or "MinMaxScaler", "model.scaler", evaluation.notes)
         if scaler[0] != "MinMaxScaler":
-            arguments.note("scaler", f"{scaler[0]} is not carried over; the -scaled outputs use each tag's range")
+            arguments.note(
+                "scaler", f"{scaler[0]} is not carried over; the -scaled outputs use each tag's range"
+            )
         scaler[1].finish()
-        arguments.drop("shuffle", "dense networks always shuffle, and the order means something to the others")
+        arguments.drop(
+            "shuffle", "dense networks always shuffle, and the order means something to the others"
+        )
         if arguments.take("require_thresholds") is False:
             arguments.note("require_thresholds", "thresholds are always found")
         arguments.finish()
@@ -64,13 +68,19 @@ def _estimator(name: str, arguments: Fields) -> dict[str, Any]:
             if step_name == "MinMaxScaler":
                 step.finish()
             else:
-                step.note("", "not carried over; Tagwatch scales the tags itself, and takes infinities as missing")
+                step.note(
+                    "", "not carried over; Tagwatch scales the tags itself, and takes infinities as missing"
+                )
     elif name == "TransformedTargetRegressor":
-        detector = _estimator(*_split(arguments.take("regressor") or "LinearRegression", arguments.path, arguments.notes))
+        detector = _estimator(
+            *_split(arguments.take("regressor") or "LinearRegression", arguments.path, arguments.notes)
+        )
         arguments.drop("transformer", "Tagwatch scales the targets itself")
     elif name in ("Ridge", "LinearRegression"):
         detector = {"linear": {"alpha": arguments.take("alpha", default=1.0 if name == "Ridge" else 0.0)}}
-        arguments.note("", "its inputs are always scaled to [0, 1], which changes it only if they were not before")
+        arguments.note(
+            "", "its inputs are always scaled to [0, 1], which changes it only if they were not before"
+        )
     elif name == "KerasAutoEncoder":
         detector = {"autoencoder": _network(arguments, dense=True)}
     elif name in _LSTM_MODES:
@@ -89,30 +99,45 @@ def _network(arguments: Fields, *, dense: bool) -> dict[str, Any]:
     functions: list[Any] = []
     if kind.endswith("_hourglass"):
         sizes = {"compressionFactor": "compression_factor", "encodingLayers": "encoding_layers"}
-        network |= {ours: value for ours, theirs in sizes.items() if (value := arguments.take(theirs)) is not None}
+        network |= {
+            ours: value for ours, theirs in sizes.items() if (value := arguments.take(theirs)) is not None
+        }
         functions = [arguments.take("func") or "tanh"]
     elif kind.endswith("_symmetric"):
         network = {"kind": "symmetric", "dims": list(arguments.take("dims") or (256, 128, 64))}
         functions = arguments.take("funcs") or ["tanh"]
     elif kind.endswith("_model"):
-        encoder, decoder = arguments.take("encoding_dim") or (256, 128, 64), arguments.take("decoding_dim") or (64, 128, 256)
+        encoder, decoder = (
+            arguments.take("encoding_dim") or (256, 128, 64),
+            arguments.take("decoding_dim") or (64, 128, 256),
+        )
         network = {"kind": "layers", "layers": [*encoder, *decoder]}
-        functions = [*(arguments.take("encoding_func") or ["tanh"]), *(arguments.take("decoding_func") or ["tanh"])]
+        functions = [
+            *(arguments.take("encoding_func") or ["tanh"]),
+            *(arguments.take("decoding_func") or ["tanh"]),
+        ]
     else:
         arguments.note("kind", f"{kind} is not carried over; an hourglass is used")
     if (used := set(map(str, functions))) - {"tanh"}:
         if dense and len(used) == 1 and used <= {"relu", "sigmoid", "linear"}:
             network["activation"] = used.pop()
         else:
-            arguments.note("", f"the activations {', '.join(sorted(used))} are not carried over; tanh is used")
+            arguments.note(
+                "", f"the activations {', '.join(sorted(used))} are not carried over; tanh is used"
+            )
     arguments.drop("out_func", "the last layer is linear", unless="linear")
     arguments.drop("optimizer", "Adam is used", unless="Adam")
     optimizer = arguments.within("optimizer_kwargs")
     if rate := optimizer.take("learning_rate", "lr"):
         network["learningRate"] = rate
     optimizer.finish()
-    network |= {"epochs": arguments.take("epochs", default=1), "batchSize": arguments.take("batch_size", default=32)}
-    arguments.note("", "targets are scaled as well as tags, so the errors are smaller and the thresholds differ")
+    network |= {
+        "epochs": arguments.take("epochs", default=1),
+        "batchSize": arguments.take("batch_size", default=32),
+    }
+    arguments.note(
+        "", "targets are scaled as well as tags, so the errors are smaller and the thresholds differ"
+    )
     return network
 
 
@@ -123,7 +148,9 @@ def _folds(evaluation: Fields) -> dict[str, Any]:
         return {}
     name, arguments = _split(splitter, "evaluation.cv", evaluation.notes)
     if name != "TimeSeriesSplit":
-        arguments.note("", "not carried over but for the number of folds; each fold trains on earlier rows only")
+        arguments.note(
+            "", "not carried over but for the number of folds; each fold trains on earlier rows only"
+        )
     folds = {"folds": arguments.take("n_splits", default=5)}
     arguments.finish()
     return folds
@@ -132,7 +159,9 @@ def _folds(evaluation: Fields) -> dict[str, Any]:
 def _scoring(evaluation: Fields) -> dict[str, Any]:
     metrics = {str(metric).rpartition(".")[2] for metric in evaluation.take("metrics") or ()}
     if others := metrics - _METRICS:
-        evaluation.note("metrics", f"{', '.join(sorted(others))} not carried over; the four default ones are reported")
+        evaluation.note(
+            "metrics", f"{', '.join(sorted(others))} not carried over; the four default ones are reported"
+        )
     given = evaluation.take("scoring_scaler", default="MinMaxScaler")
     if given is None:
         return {"scoringScaler": "none"}

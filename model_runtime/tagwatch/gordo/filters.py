@@ -12,8 +12,8 @@ from tagwatch.spec.expression import parse_expression
 
 _WORDS = {"&": " and ", "|": " or ", "~": " not "}
 _SIGNS: dict[type[ast.cmpop], Callable[[Any, Any], bool]] = {
-    **{ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge},
-    **{ast.Eq: operator.eq, ast.NotEq: operator.ne},
+    ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge,
+    ast.Eq: operator.eq, ast.NotEq: operator.ne,
 }
 _SECOND = timedelta(seconds=1)
 Period = tuple[datetime, datetime]
@@ -70,8 +70,12 @@ def _keeps(node: ast.expr, moment: datetime) -> bool:
             verdicts = [_keeps(value, moment) for value in values]
             return all(verdicts) if isinstance(connective, ast.And) else any(verdicts)
         case ast.Compare(left=left, ops=signs, comparators=others) if all(type(s) in _SIGNS for s in signs):
-            sides = [moment if getattr(side, "id", None) == "index" else _moment(side) for side in (left, *others)]
-            return all(_SIGNS[type(sign)](*pair) for sign, pair in zip(signs, itertools.pairwise(sides), strict=True))
+            sides = [
+                moment if getattr(side, "id", None) == "index" else _moment(side) for side in (left, *others)
+            ]
+            return all(
+                _SIGNS[type(sign)](*pair) for sign, pair in zip(signs, itertools.pairwise(sides), strict=True)
+            )
     raise ValueError("it does more than compare the time")
 
 

@@ -53,7 +53,10 @@ def document(model: Model, project: str) -> dict[str, Any]:
         "model_creation_date": _spaced(model.created),
         "model_builder_version": __version__,
         "model_meta": _thresholds(model, report["thresholds"]),
-        "cross_validation": {"scores": _scores(report.get("scores") or {}), "splits": _splits(report["data"]["folds"])},
+        "cross_validation": {
+            "scores": _scores(report.get("scores") or {}),
+            "splits": _splits(report["data"]["folds"]),
+        },
     }
     return {
         "name": model.machine.name,
@@ -103,7 +106,9 @@ def _thresholds(model: Model, found: dict[str, Any]) -> dict[str, Any]:
             meta[f"{prefix}feature-thresholds"] = [own["tags"][tag] for tag in model.spec.targets]
             meta[f"{prefix}aggregate-threshold"] = own["aggregate"]
             meta[f"{prefix}feature-thresholds-per-fold"] = by_tag
-            meta[f"{prefix}aggregate-thresholds-per-fold"] = {name: fold["aggregate"] for name, fold in folds.items()}
+            meta[f"{prefix}aggregate-thresholds-per-fold"] = {
+                name: fold["aggregate"] for name, fold in folds.items()
+            }
     if smoothing := model.spec.detector.smoothing:
         meta |= {"window": smoothing.window, "smoothing-method": smoothing.method}
     if "percentile" in found:
@@ -120,7 +125,9 @@ def _scores(report: dict[str, Any]) -> dict[str, Any]:
     for ours, theirs in _METRICS.items():
         if ours in report:
             scores[theirs] = by_fold(report[ours])
-            scores |= {f"{theirs}-{tag.replace(' ', '-')}": by_fold(own) for tag, own in report[ours]["tags"].items()}
+            scores |= {
+                f"{theirs}-{tag.replace(' ', '-')}": by_fold(own) for tag, own in report[ours]["tags"].items()
+            }
     return scores
 
 
@@ -129,5 +136,7 @@ def _splits(folds: list[dict[str, Any]]) -> dict[str, Any]:
     for number, fold in enumerate(folds, 1):
         for theirs, ours in (("train", "train"), ("test", "validate")):
             splits[f"fold-{number}-n-{theirs}"] = fold[ours]["rows"]
-            splits |= {f"fold-{number}-{theirs}-{edge}": _spaced(fold[ours][edge]) for edge in ("start", "end")}
+            splits |= {
+                f"fold-{number}-{theirs}-{edge}": _spaced(fold[ours][edge]) for edge in ("start", "end")
+            }
     return splits

@@ -54,11 +54,18 @@ def import_project(text: str, fleet: str | None = None) -> Imported:
     project.finish()
     if not machines or not isinstance(machines, list):
         raise SpecError("machines: there are none; give a Gordo project file, or a Gordo resource")
-    notes += [f"globals.{name}: not carried over" for name in shared.keys() - {"dataset", "model", "evaluation", "metadata", "runtime"}]
+    notes += [
+        f"globals.{name}: not carried over"
+        for name in shared.keys() - {"dataset", "model", "evaluation", "metadata", "runtime"}
+    ]
     fleet = fleet or str(metadata.get("name", "default"))
     place = {"namespace": metadata["namespace"]} if metadata.get("namespace") else {}
     for number, given in enumerate(machines):
-        name = str(given.get("name", f"machines[{number}]")) if isinstance(given, dict) else f"machines[{number}]"
+        name = (
+            str(given.get("name", f"machines[{number}]"))
+            if isinstance(given, dict)
+            else f"machines[{number}]"
+        )
         try:
             if name in imported.notes:
                 raise SpecError("another machine has this name; rename one")
@@ -67,7 +74,9 @@ def import_project(text: str, fleet: str | None = None) -> Imported:
         except SpecError as error:
             imported.failures.append(f"{name}: {error}")
         except (TypeError, ValueError, KeyError, AttributeError, IndexError, RecursionError) as error:
-            imported.failures.append(f"{name}: a field has a value of the wrong kind ({error!r:.100}); correct it")
+            imported.failures.append(
+                f"{name}: a field has a value of the wrong kind ({error!r:.100}); correct it"
+            )
     if imported.documents:
         spec = {"sources": sources, "defaults": _take_common([each["spec"] for each in imported.documents])}
         imported.documents.insert(0, _document("Fleet", {"name": fleet, **place}, spec))
@@ -82,9 +91,14 @@ def _convert(
     metadata: dict[str, Any] = {"name": machine.take("name"), **place}
 
     def section(name: str) -> dict[str, Any]:
-        own, common = read_mapping(machine.take(name), name), read_mapping(shared.get(name), f"globals.{name}")
+        own, common = (
+            read_mapping(machine.take(name), name),
+            read_mapping(shared.get(name), f"globals.{name}"),
+        )
         _check_size([own, common])
-        own, common = ({_ALIASES.get(k, k) if name == "dataset" else k: v for k, v in m.items()} for m in (own, common))
+        own, common = (
+            {_ALIASES.get(k, k) if name == "dataset" else k: v for k, v in m.items()} for m in (own, common)
+        )
         return _overlay(common, own, name, notes if name == "dataset" else [])
 
     spec, source = convert_dataset(Fields(section("dataset"), "dataset", notes))
@@ -92,14 +106,19 @@ def _convert(
     definition = machine.take("model") or shared.get("model")
     if isinstance(definition, str) and ":" in definition:
         definition = read_mapping(definition, "model")
-    spec["detector"], seed = convert_model(definition.strip() if isinstance(definition, str) else definition, evaluation)
+    spec["detector"], seed = convert_model(
+        definition.strip() if isinstance(definition, str) else definition, evaluation
+    )
     evaluation.finish()
     if seed:
         spec["training"]["seed"] = seed
     if described := section("metadata"):
         metadata["annotations"] = {METADATA_ANNOTATION: json.dumps(described, default=str)}
         notes.append(f"metadata: is kept in the annotation {METADATA_ANNOTATION}, and is not served")
-    notes += [f"runtime.{name}: not carried over; the Fleet's training and serving set up the pods" for name in section("runtime")]
+    notes += [
+        f"runtime.{name}: not carried over; the Fleet's training and serving set up the pods"
+        for name in section("runtime")
+    ]
     machine.path = "machine"
     machine.finish()
     kind = next(iter(source))
@@ -120,7 +139,9 @@ def _overlay(common: dict[str, Any], own: dict[str, Any], path: str, notes: list
         if isinstance(value, dict) and isinstance(common.get(key), dict):
             value = _overlay(common[key], value, f"{path}.{key}", notes)
         elif key in common and common[key] != value:
-            notes.append(f"{path}.{key}: the machine's own value is used, whereas Gordo lays the global one over it")
+            notes.append(
+                f"{path}.{key}: the machine's own value is used, whereas Gordo lays the global one over it"
+            )
         merged[key] = value
     return merged
 
@@ -128,7 +149,11 @@ def _overlay(common: dict[str, Any], own: dict[str, Any], path: str, notes: list
 def _take_common(specs: list[dict[str, Any]]) -> dict[str, Any]:
     """Moves what all machines have alike into the Fleet's defaults."""
     first = specs[0] if len(specs) > 1 else {}
-    common = {key: value for key, value in first.items() if key != "fleet" and all(s.get(key) == value for s in specs)}
+    common = {
+        key: value
+        for key, value in first.items()
+        if key != "fleet" and all(s.get(key) == value for s in specs)
+    }
     for spec in specs:
         for key in common:
             del spec[key]

@@ -30,7 +30,9 @@ def columns_of(outputs: Outputs, groups: tuple[str, ...], keys: Keys, step: int)
         if column is not None and column.ndim == 1:
             yield group, "", column
         elif column is not None:
-            yield from ((group, tag, values) for tag, values in zip(outputs.tags_of(group), column.T, strict=True))
+            yield from (
+                (group, tag, values) for tag, values in zip(outputs.tags_of(group), column.T, strict=True)
+            )
 
 
 def as_json(columns: Iterator[Column], keys: Keys) -> dict[str, Any]:
@@ -47,8 +49,16 @@ def as_parquet(columns: Iterator[Column], keys: Keys) -> bytes:
     import pyarrow as pa
     import pyarrow.parquet
 
-    def describe(name: str | None, field: str | None, kinds: tuple[str, str], more: Any = None) -> dict[str, Any]:
-        return {"name": name, "field_name": field, "pandas_type": kinds[0], "numpy_type": kinds[1], "metadata": more}
+    def describe(
+        name: str | None, field: str | None, kinds: tuple[str, str], more: Any = None
+    ) -> dict[str, Any]:
+        return {
+            "name": name,
+            "field_name": field,
+            "pandas_type": kinds[0],
+            "numpy_type": kinds[1],
+            "metadata": more,
+        }
 
     arrays, described = {}, []
     for group, tag, values in columns:
@@ -65,8 +75,15 @@ def as_parquet(columns: Iterator[Column], keys: Keys) -> bytes:
         arrays[index] = pa.array(keys, pa.int64())
         described.append(describe(None, index, ("int64", "int64")))
     level = describe(None, None, ("unicode", "object"), {"encoding": "UTF-8"})
-    pandas = {"index_columns": [index], "column_indexes": [level, level], "columns": described, "pandas_version": "1.5.3"}
+    pandas = {
+        "index_columns": [index],
+        "column_indexes": [level, level],
+        "columns": described,
+        "pandas_version": "1.5.3",
+    }
     sink = pa.BufferOutputStream()
     table = pa.table(arrays, metadata={"pandas": orjson.dumps(pandas)})
-    pyarrow.parquet.write_table(table, sink, compression="snappy", use_dictionary=False, write_statistics=False)
+    pyarrow.parquet.write_table(
+        table, sink, compression="snappy", use_dictionary=False, write_statistics=False
+    )
     return bytes(sink.getvalue())

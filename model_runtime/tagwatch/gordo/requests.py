@@ -32,7 +32,9 @@ def from_json(part: str, given: Any, tags: Sequence[str]) -> Table:
         if isinstance(given, list):
             values = np.array(given, dtype=np.float64).reshape(len(given), -1)
             if values.shape[1] != len(tags):
-                raise BadRequest(f"Unexpected features: {part} has {values.shape[1]} columns, but {list(tags)} are needed")
+                raise BadRequest(
+                    f"Unexpected features: {part} has {values.shape[1]} columns, but {list(tags)} are needed"
+                )
             return Table(list(range(len(given))), values)
         _check_tags(part, list(given), tags)
         columns = [given[tag] for tag in tags]
@@ -62,7 +64,9 @@ def from_parquet(part: str, content: bytes, tags: Sequence[str]) -> Table:
         keys = rows.index.to_pydatetime() if timed else rows.index.astype("int64")
         return Table(keys.tolist(), rows[list(tags)].to_numpy(np.float64))
     except (pa.ArrowException, OSError, TypeError, ValueError, KeyError) as error:
-        raise BadRequest(f"{part} is not a Parquet table of numbers with its index: {str(error)[:200]}") from None
+        raise BadRequest(
+            f"{part} is not a Parquet table of numbers with its index: {str(error)[:200]}"
+        ) from None
 
 
 def to_frame(model: Model, inputs: Table, targets: Table | None) -> tuple[Frame, Keys]:
@@ -80,7 +84,9 @@ def to_frame(model: Model, inputs: Table, targets: Table | None) -> tuple[Frame,
         for tag, column in zip(spec.targets, targets.values[target_order].T, strict=True):
             if place[tag] >= len(spec.tags):
                 values[:, place[tag]] = column
-            elif ((values[:, place[tag]] != column) & ((column == column) | ~np.isnan(values[:, place[tag]]))).any():
+            elif (
+                (values[:, place[tag]] != column) & ((column == column) | ~np.isnan(values[:, place[tag]]))
+            ).any():
                 raise BadRequest(f"X and y have different readings of {tag!r}; send the same in both")
     recipe, width = recipe_for(spec), values.shape[1]
     values[(values < recipe.low[:width]) | (values > recipe.high[:width])] = np.nan
@@ -94,7 +100,9 @@ def to_frame(model: Model, inputs: Table, targets: Table | None) -> tuple[Frame,
 
 def _order(part: str, keys: Any) -> tuple[Any, Any]:
     if keys and isinstance(keys[0], datetime):
-        keys = [((key if key.tzinfo else key.replace(tzinfo=UTC)) - _EPOCH) // _MICROSECOND * 1000 for key in keys]
+        keys = [
+            ((key if key.tzinfo else key.replace(tzinfo=UTC)) - _EPOCH) // _MICROSECOND * 1000 for key in keys
+        ]
     try:
         time = np.array(keys, dtype=np.int64)
     except OverflowError:

@@ -122,18 +122,24 @@ class _Gordo:
         }
 
     async def download(self, request: Request) -> Answer:
-        raise Refusal(403, "A Tagwatch model is no pickle. Copy the store, and use `tagwatch score` or its Python API.")
+        raise Refusal(
+            403, "A Tagwatch model is no pickle. Copy the store, and use `tagwatch score` or its Python API."
+        )
 
     async def delete(self, request: Request) -> Answer:
         if not request.path_params["revision"].isdigit():
             raise Refusal(422, "Revision should only contains numbers.")
-        raise Refusal(409, "A server deletes nothing. Delete the Machine, or let the Fleet sweep its old revisions.")
+        raise Refusal(
+            409, "A server deletes nothing. Delete the Machine, or let the Fleet sweep its old revisions."
+        )
 
     async def prediction(self, request: Request) -> Answer:
         return await self._score(request, replies.PREDICTION)
 
     async def anomaly(self, request: Request) -> Answer:
-        return await self._score(request, replies.ALL_COLUMNS if "all_columns" in request.query_params else replies.ANOMALY)
+        return await self._score(
+            request, replies.ALL_COLUMNS if "all_columns" in request.query_params else replies.ANOMALY
+        )
 
     def _model(self, request: Request) -> Model:
         name = request.path_params["name"]
@@ -148,7 +154,9 @@ class _Gordo:
     async def _score(self, request: Request, groups: tuple[str, ...]) -> Answer:
         began, model = time.perf_counter(), self._model(request)
         body = await self._capacity.receive(request)
-        files = await _files(request, body) if "multipart" in request.headers.get("content-type", "") else None
+        files = (
+            await _files(request, body) if "multipart" in request.headers.get("content-type", "") else None
+        )
         parquet = request.query_params.get("format") == "parquet"
 
         def score() -> bytes:
@@ -187,7 +195,9 @@ async def _files(request: Request, body: bytes) -> dict[str, Any]:
         return {"type": "http.request", "body": body}
 
     # Held in memory: a pod's root is read-only, so there may be nowhere to spool to.
-    parser = MultiPartParser(request.headers, Request(request.scope, receive).stream(), max_files=2, max_fields=8)
+    parser = MultiPartParser(
+        request.headers, Request(request.scope, receive).stream(), max_files=2, max_fields=8
+    )
     parser.spool_max_size = len(body) + 1
     try:
         form = await parser.parse()

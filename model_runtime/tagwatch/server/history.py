@@ -13,17 +13,18 @@ import numpy as np
 from tagwatch import data
 from tagwatch.errors import DataError, LimitError
 from tagwatch.frame import Frame, concatenate
+from tagwatch.limits import MAX_REQUEST_READINGS
 from tagwatch.scoring.events import find_events
 from tagwatch.scoring.model import Model
 from tagwatch.scoring.outputs import Outputs
 from tagwatch.spec.durations import nanoseconds
 
-MAX_RANGE_READINGS = 4_000_000  # in one request, and in all that is read back to find an alarm's start
 _MOST_READS = 24
 
 
 def longest_range(model: Model) -> int:
-    return MAX_RANGE_READINGS // max(len(model.spec.numeric_columns), 4) * model.step
+    """Of one request, and of all that is read back to find an alarm's start."""
+    return MAX_REQUEST_READINGS // len(model.spec.tags) * model.step
 
 
 def score_range(model: Model, source: data.Source, start: int, end: int) -> Outputs:
@@ -31,14 +32,21 @@ def score_range(model: Model, source: data.Source, start: int, end: int) -> Outp
     return outputs.take(slice(int(np.searchsorted(outputs.time, start)), None))
 
 
-def events(model: Model, source: data.Source, start: int, end: int) -> list[dict[str, Any]]:
-    """The alarms that are open at any time in the range, each with its true start."""
+def range_with_events(
+    model: Model, source: data.Source, start: int, end: int
+) -> tuple[Outputs, list[dict[str, Any]]]:
+    """The range's outputs, and the alarms that are open at any time in it, each with its true start."""
     outputs = _score_with_past(model, source, start, end)
     first = int(np.searchsorted(outputs.time, start))
-    if first == len(outputs):
-        return []
+    in_range = outputs.take(slice(first, None))
+    if not len(in_range):
+        return in_range, []
     calm = np.flatnonzero(outputs["alarm"][: first + 1] == 0)
-    return find_events(model, outputs.take(slice(int(calm[-1]) if len(calm) else 0, None)))
+    return in_range, find_events(model, outputs.take(slice(int(calm[-1]) if len(calm) else 0, None)))
+
+
+def events(model: Model, source: data.Source, start: int, end: int) -> list[dict[str, Any]]:
+    return range_with_events(model, source, start, end)[1]
 
 
 def with_past(model: Model, source: data.Source, start: int, end: int) -> Frame:
