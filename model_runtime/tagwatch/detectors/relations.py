@@ -1,4 +1,4 @@
-"""Expects each target from the other tags, as a sum of one smooth curve for each of them."""
+"""Expects each target from the other tags, as a sum of smooth curves."""
 
 import numpy as np
 
@@ -10,21 +10,25 @@ _MOST_SUSPECTS = 3
 _CHUNK = 2048  # rows whose features stay in the cache
 
 
-def features(inputs: Floats, knots: Floats, ceiling: Floats) -> Floats:
-    """A quadratic spline of each input: a line, then a bend at each further knot.
+def features(inputs: Floats, knots: Floats, ceiling: Floats, pairs: Integers) -> Floats:
+    """A quadratic spline of each input (a line, then a bend at each further knot), and products of pairs.
 
-    Below the first knot and above the ceiling every curve is flat, so a wild reading has bounded effect.
+    Below the first knot and above the ceiling everything is flat, so a wild reading has bounded effect.
     """
-    hinges: Floats = np.maximum(np.minimum(inputs, ceiling)[:, None, :] - knots, 0)
+    hinges = np.maximum(np.minimum(inputs, ceiling)[:, None, :] - knots, 0)
     hinges[:, 1:] *= hinges[:, 1:] / 2
-    return hinges.reshape(len(inputs), -1)
+    splines: Floats = hinges.reshape(len(inputs), -1)
+    if not pairs.size:
+        return splines
+    bounded = hinges[:, 0] + knots[0]
+    return np.concatenate([splines, bounded[:, pairs[0]] * bounded[:, pairs[1]]], axis=1)
 
 
 class Relations:
     """All values are standardised. No target has any weight on its own features."""
 
     def __init__(self, tensors: Tensors, targets: Integers) -> None:
-        self.knots, self.ceiling = tensors["knots"], tensors["ceiling"]
+        self.shape = tensors["knots"], tensors["ceiling"], tensors["pairs"]
         self.weights, self.bias = tensors["weights"], tensors["bias"]
         self.targets = targets
 
@@ -32,7 +36,7 @@ class Relations:
         if len(inputs) > _CHUNK:
             starts = range(0, len(inputs), _CHUNK)
             return np.concatenate([self.predict(inputs[start : start + _CHUNK]) for start in starts])
-        expected: Floats = features(inputs, self.knots, self.ceiling) @ self.weights + self.bias
+        expected: Floats = features(inputs, *self.shape) @ self.weights + self.bias
         return expected
 
     def expect(self, inputs: Floats, actual: Floats, error: Floats) -> Floats:

@@ -5,7 +5,7 @@ Nothing in that model adapts, so a fault is never absorbed. A disturbance is man
 move unexpectedly or stand at unusual levels.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import bottleneck as bn
 import numpy as np
@@ -14,12 +14,12 @@ from tagwatch.detectors import sensors
 from tagwatch.detectors.contract import Detection, Detector, Tensors
 from tagwatch.detectors.relations import Relations
 from tagwatch.detectors.scaling import Scaling
-from tagwatch.frame import Floats, Frame, Integers
+from tagwatch.frame import Flags, Floats, Frame, Integers
 from tagwatch.spec import MachineSpec
 
 FORECAST_ROWS = sensors.ROUND_ROWS
 DEPARTURE_ROWS = 6
-_LEV = 0
+_KNEE, _BEND = 1.25, 4.0
 DISTURBANCE_ROWS = 48
 LARGEST = 1e6  # standard deviations; more would swamp the running sums and say nothing new
 # Half of the weight fades within a few rows, for short upsets, and half slowly, for lasting unrest.
@@ -28,14 +28,25 @@ _FADING = (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Recent:
-    """The rows that the windows still need."""
+class Recent(NamedTuple):
+    """The rows that the windows still need, and how long each column has stood at its last reading."""
 
     readings: Floats
-    residuals: Floats
+    errors: Floats
     unrest: Floats
+    last: Floats
     repeats: Integers
+
+
+class Doubts(NamedTuple):
+    """The variance that missing and newly rounded readings add to each measure of each target."""
+
+    readings: Floats | float
+    residuals: Floats | float
+    jolts: Floats | float
+
+
+_NO_DOUBTS = Doubts(0.0, 0.0, 0.0)
 
 
 class Standard(Detector):
@@ -55,68 +66,66 @@ class Standard(Detector):
         scaled = standardise(readings, learnt["origin"], learnt["unit"])
         actual, inputs = scaled[FORECAST_ROWS:, targets], scaled[FORECAST_ROWS:, : self.inputs]
         surprises = actual - forecast(scaled[:, targets], learnt["forecast"])
-        steps = sensors.rounding_steps(readings, learnt["rounding_ladder"])
 
-        doubt = unsure = rounding = 0.0
-        if steps is not None or bn.anynan(inputs) or bn.anynan(surprises):
-            doubt, unsure, rounding = self._doubts(np.isnan(inputs), np.isnan(surprises), steps)
-            inputs = np.clip(self.scaling.apply(frame.values[:, : self.inputs]), -LARGEST, LARGEST)
-        if _LEV:
-            lo, hi = learnt["knots"][0], learnt["ceiling"]
-            r = (hi - lo) * 0.15 / 1.3
-            doubt = (
-                doubt + (_LEV * (inputs - np.clip(inputs, lo + r, hi - r))) ** 2 @ learnt["squared_slopes"]
-            )
-        expected = self.relations.expect(inputs, actual, np.sqrt(learnt["row_variance"] + doubt))
-        residuals = np.concatenate([state.residuals, known(actual - expected)])
-        departures = sustained(residuals)[DEPARTURE_ROWS:] ** 2 / (learnt["departure_variance"] + doubt)
+        steps = sensors.rounding_steps(readings, learnt["rounding_ladder"])
+        repeats = sensors.repeats(frame.values, state.last, state.repeats)
+        frozen = repeats >= learnt["freeze_limits"]
+        any_frozen, doubts = frozen.any(), _NO_DOUBTS
+        if steps is not None:
+            frozen &= steps < learnt["coarse_steps"]  # a coarsely rounded tag does stand still
+        if steps is not None or any_frozen or bn.anynan(inputs) or bn.anynan(surprises):
+            trusted = np.where(frozen, np.nan, frame.values)[:, : self.inputs]
+            doubts = self._doubts(np.isnan(trusted), np.isnan(surprises), steps)
+            inputs = np.clip(self.scaling.apply(trusted), -LARGEST, LARGEST)
+
+        expected = self.relations.expect(inputs, actual, np.sqrt(learnt["row_variance"] + doubts.residuals))
+        errors = known(actual - expected) / np.sqrt(learnt["departure_variance"] + doubts.residuals)
+        errors = np.concatenate([state.errors, errors])
+        departures = sustained(errors)[DEPARTURE_ROWS:] ** 2
 
         surprises = known(surprises)
-        unusual = damped(known(actual) ** 2 / (learnt["level_variance"] + rounding))
-        jolts = damped((surprises @ learnt["whitening"]) ** 2 / (1 + unsure))
+        unusual = damped(known(actual) ** 2 / (learnt["level_variance"] + doubts.readings))
+        jolts = damped((surprises @ learnt["whitening"]) ** 2 / (1 + doubts.jolts))
         unrest = np.concatenate([state.unrest, (unusual + jolts).sum(axis=1)])
-        score = combine(departures, faded(unrest)[DISTURBANCE_ROWS:], learnt["bounds"])
-        # Whitening mixes the tags, so blame goes by each tag's own surprise.
-        blame = damped(departures) + unusual + damped(surprises**2 / (learnt["surprise_variance"] + rounding))
+        departure, disturbance = rarities(departures, faded(unrest)[DISTURBANCE_ROWS:], learnt["bounds"])
 
-        repeats = sensors.repeats(frame.values[:, targets], state.readings[-1, targets], state.repeats)
-        frozen = repeats >= learnt["freeze_limits"]
-        if frozen.any():
-            frozen &= rounding < learnt["surprise_variance"]  # a coarsely rounded tag does stand still
-            score = np.where(frozen.any(axis=1), np.maximum(score, learnt["frozen_score"]), score)
-            blame += frozen * (1 + blame.max(axis=1, keepdims=True))
+        score = np.maximum(departure, disturbance)
+        # Whitening mixes the tags, so a disturbance is blamed on each tag's own surprise.
+        unusual += damped(surprises**2 / (learnt["surprise_variance"] + doubts.readings))
+        blame = _share_out(departure, departures) + _share_out(disturbance, unusual)
+        if any_frozen:
+            score = np.maximum(
+                score, np.where(frozen[:, targets].any(axis=1), learnt["frozen_score"], -np.inf)
+            )
+            blame += frozen[:, targets] * score[:, None] ** 2
         if bn.anynan(actual):
             blame[np.isnan(actual)] = np.nan
             score[np.isnan(actual).all(axis=1)] = np.nan
 
         expected = expected * learnt["unit"][targets] + learnt["origin"][targets]
-        recent = Recent(
-            readings[-FORECAST_ROWS:].copy(),
-            residuals[-DEPARTURE_ROWS:].copy(),
-            unrest[-DISTURBANCE_ROWS:].copy(),
-            repeats[-1].copy(),
-        )
+        windows = readings[-FORECAST_ROWS:], errors[-DEPARTURE_ROWS:], unrest[-DISTURBANCE_ROWS:]
+        recent = Recent(*(rows.copy() for rows in (*windows, readings[-1], repeats[-1])))
         return Detection(expected, score, blame), recent
 
-    def _fresh(self) -> Recent:
-        targets = len(self.relations.targets)
-        return Recent(
-            np.full((FORECAST_ROWS, len(self.tensors["unit"])), np.nan),
-            np.zeros((DEPARTURE_ROWS, targets)),
-            np.zeros(DISTURBANCE_ROWS),
-            np.zeros(targets, dtype=np.int64),
-        )
+    def after_gap(self, state: Recent) -> Recent:
+        """The windows start afresh, but a stop does not thaw a frozen sensor."""
+        return self._fresh()._replace(last=state.last, repeats=state.repeats)
 
-    def _doubts(
-        self, missing: Floats, unforecast: Floats, steps: Floats | None
-    ) -> tuple[Floats, Floats, Floats]:
-        """The variance that missing and newly rounded readings add to residuals, jolts and readings."""
+    def _fresh(self) -> Recent:
+        columns = len(self.tensors["unit"])
+        readings = np.full((FORECAST_ROWS, columns), np.nan)
+        errors = np.zeros((DEPARTURE_ROWS, len(self.relations.targets)))
+        return Recent(readings, errors, np.zeros(DISTURBANCE_ROWS), readings[0], np.zeros(columns, np.int64))
+
+    def _doubts(self, missing: Flags, unforecast: Flags, steps: Floats | None) -> Doubts:
         learnt = self.tensors
-        rounding = np.zeros((1, len(learnt["unit"]))) if steps is None else (steps / learnt["unit"]) ** 2 / 4
+        rounding = np.zeros((1, len(learnt["unit"]))) if steps is None else (steps / learnt["unit"] / 2) ** 2
         own = rounding[:, self.target_columns]
         in_inputs = rounding[:, : self.inputs] + missing / np.diagonal(self.scaling.precision)
         in_surprises = own + unforecast * learnt["surprise_variance"]
-        return own + in_inputs @ learnt["squared_slopes"], in_surprises @ learnt["whitening"] ** 2, own
+        return Doubts(
+            own, own + in_inputs @ learnt["squared_slopes"], in_surprises @ learnt["whitening"] ** 2
+        )
 
 
 def standardise(values: Floats, origin: Floats, unit: Floats) -> Floats:
@@ -155,8 +164,16 @@ def faded(unrest: Floats) -> Floats:
     return np.convolve(unrest, _FADING)[: len(unrest)]
 
 
-def combine(departures: Floats, disturbance: Floats, bounds: Floats) -> Floats:
-    """`bounds` holds the usual and a rare value of each measure; a rare value scores 1."""
-    measures = np.array([np.sqrt(departures.max(axis=1)), disturbance])
-    scaled = (measures - bounds[:, :1]) / (bounds[:, 1:] - bounds[:, :1])
-    return np.maximum(scaled[0], scaled[1])
+def rarities(departures: Floats, disturbance: Floats, bounds: Floats) -> tuple[Floats, Floats]:
+    """Both measures on one scale. `bounds` holds the usual value of each, which is 0, and a rare one, 1."""
+    (usual_departure, rare_departure), (usual_disturbance, rare_disturbance) = bounds.tolist()
+    departure = (departures.max(axis=1) - usual_departure) / (rare_departure - usual_departure)
+    # Far past the line it grows slowly, so that one stray tag does not outrank a whole machine in trouble.
+    excess = np.maximum(departure - _KNEE, 0)
+    departure = np.minimum(departure, _KNEE) + np.log1p(_BEND * excess) / _BEND
+    return departure, (disturbance - usual_disturbance) / (rare_disturbance - usual_disturbance)
+
+
+def _share_out(rarity: Floats, parts: Floats) -> Floats:
+    shares: Floats = parts * (np.maximum(rarity, 0.1) ** 2 / (parts.sum(axis=1) + 1e-12))[:, None]
+    return shares

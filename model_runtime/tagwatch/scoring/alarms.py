@@ -1,5 +1,6 @@
 """Turns a detector's scores into a rank, a level and an alarm."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -14,17 +15,22 @@ from tagwatch.spec import MachineSpec
 
 _LINGER_ROWS = 72  # the longest that an alarm stays open under the line, which bounds a restart's replay
 _SETTLE_ROWS = 12  # for a detector's windows to refill after a gap, or to empty after a spell out of range
+_LASTING_ROWS, _LASTING_TIME = 24, 3600 * SECOND
+_RARE_ENOUGH = 0.02
 _YEAR = 365 * 86_400 * SECOND
 _EPISODES_TO_TELL = 3
 
 
 class Latch(NamedTuple):
-    """What is carried while the level is over the line or an alarm is open. Ages count scored rows."""
+    """What is carried through an episode: alarms with no long quiet between them. Ages count scored rows."""
 
     over_since: int | None = None  # when the level went over the line, if it still is
     fired_age: int = _LINGER_ROWS  # since the level had last been over the line for long enough
     high_age: int = 0  # since the level was last high enough to keep an alarm open
     interrupted: bool = False  # whether a stop or a gap has come since then
+    is_open: bool = False  # by hysteresis alone
+    openings: int = 0
+    open_rows: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +55,9 @@ class Alarms:
         else:
             self.line = calibration.line_for_series(tensors, rate, waiting_rows)
             self.release, self.warm_up = calibration.RELEASE, waiting_rows + _LINGER_ROWS + _SETTLE_ROWS
+        # At a high rate, false alarms would chain into an intermittent fault of their own.
+        lasting = max(_LASTING_ROWS, _LASTING_TIME / step)
+        self._lasting_rows = lasting if rate <= _RARE_ENOUGH and not spec.detector.sequence else math.inf
         self._explaining = calibration.explaining_columns(spec)
         self._percent = 100 / int(tensors["below"][-1])
 
@@ -89,6 +98,11 @@ class Alarms:
             tag = self.spec.tags[self._explaining[outside[-1].argmax()]]
         return columns, AlarmState(since, tag, min(int(in_range_rows[-1]), _SETTLE_ROWS), latch)
 
+    def has_settled(self, alarm: Array, warm_up: int) -> bool:
+        """Whether a replay that gave this `alarm` for its running rows began early enough to be exact."""
+        quiet_rows = np.arange(len(alarm)) - latest(alarm > 0)
+        return bool((quiet_rows[warm_up:] >= (1 if self.spec.detector.sequence else _LINGER_ROWS)).any())
+
     def in_range(self, frame: Frame) -> Flags:
         """The rows at which every tag that only explains the others is within its trained range."""
         return np.logical_not(self._outside(frame).any(axis=1))
@@ -114,13 +128,21 @@ class Alarms:
         high_age = count - np.append(count, -before.high_age)[high]
         interrupted = gaps > np.append(gaps, -int(before.interrupted))[high]
         settling = interrupted & (high_age <= _SETTLE_ROWS) & (self.release < 1)
-        ended = latest((level <= self.release) & ~settling, -2)
-        is_open = (fired > ended) & (fired_age < _LINGER_ROWS)
+        ended = latest((level <= self.release) & ~settling, -2 if before.is_open else -1)
+        in_episode = fired_age < _LINGER_ROWS
+        is_open = (fired > ended) & in_episode
 
-        if not is_open[-1]:
-            return is_open, Latch(int(over_since[-1])) if over[-1] else None
+        # A fault that has lasted, gone and come back is intermittent: its dips no longer end the alarm.
+        quiet = latest(~in_episode)
+        openings = _since(is_open & ~np.append(before.is_open, is_open[:-1]), quiet, before.openings)
+        open_rows = _since(is_open & scored, quiet, before.open_rows)
+        alarm = is_open | (in_episode & (openings > 1) & (open_rows >= self._lasting_rows))
+
         since = int(over_since[-1]) if over[-1] else None
-        return is_open, Latch(since, int(fired_age[-1]), int(high_age[-1]), bool(interrupted[-1]))
+        if not in_episode[-1]:
+            return alarm, None if since is None else Latch(since)
+        carried = fired_age, high_age, interrupted, is_open, openings, open_rows
+        return alarm, Latch(since, *(column[-1].item() for column in carried))
 
     def describe(self) -> dict[str, Any]:
         """What `inspect` and the API say of the alarm setting."""
@@ -169,6 +191,13 @@ class Alarms:
                 f"These training periods look like faults, and do not count as healthy: {shown}{more}."
             )
         return lines
+
+
+def _since(flags: Flags, restart: Integers, before: int) -> Integers:
+    """How many flags are true since each row's `restart`, where -1 carries on from the count `before`."""
+    counts = np.cumsum(flags)
+    since: Integers = counts - np.append(counts, -before)[restart]
+    return since
 
 
 def _roughly(number: float) -> str:

@@ -13,7 +13,7 @@ from tagwatch.frame import Array, Floats, Frame
 from tagwatch.scoring import tails
 from tagwatch.spec import MachineSpec
 
-RELEASE = 0.7  # the level under which an open alarm ends
+RELEASE = 0.8  # the level under which an open alarm ends
 _KEPT_ROWS = 12_000
 _RANKS = np.concatenate([np.linspace(0, 0.99, 496), 1 - np.geomspace(0.01, 1e-7, 300), [1.0]])
 _MEASURABLE = 0.02  # a share of rows that even a short history has many episodes of

@@ -5,10 +5,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from tagwatch.detectors.relations import features
+from tagwatch.detectors.relations import Relations, features
 from tagwatch.frame import Array, Flags, Floats, Integers
 
 _FOLDS = 5
+_PAIR_PENALTY = 100  # times the others: the products are many, and most are noise
+_MOST_PAIRED = 12  # inputs; more span their interactions by themselves
 _PENALTIES = (1e6, 1.0, 1e-2, 1e-4)  # the first leaves only the mean
 _GAIN = 1.05  # each weaker penalty must cut the held-out error by this factor
 _REACH = 0.15  # of an input's range, by which its line runs on beyond the training rows
@@ -23,7 +25,9 @@ class Fitted:
 def fit_relations(inputs: Floats, actual: Floats, targets: Integers, used: Flags, distrust: Floats) -> Fitted:
     """Learn from the `used` rows. `inputs` has no NaN; `targets` are columns, perhaps beyond the inputs'."""
     knots, ceiling = _place_knots(inputs[used])
-    design = features(inputs, knots, ceiling)
+    count = inputs.shape[1]
+    pairs = np.array(np.triu_indices(count if count <= _MOST_PAIRED else 0, 1))
+    design = features(inputs, knots, ceiling, pairs)
     offset = design[used].mean(axis=0)
     design -= offset
     # A missing target is taught as the value that its neighbours imply.
@@ -34,10 +38,15 @@ def fit_relations(inputs: Floats, actual: Floats, targets: Integers, used: Flags
     blocks = [slice(*ends) for ends in pairwise([0, *edges[1:], len(used)])]
     sums = [_products(design[block][used[block]], taught[block][used[block]]) for block in blocks]
     whole = np.sum(sums, axis=0)
-    own = targets[:, None] + inputs.shape[1] * np.arange(len(knots))
-    is_input = targets < inputs.shape[1]
-
-    penalties = np.outer(_PENALTIES, np.tile(distrust, len(knots)))
+    # The one or two inputs that each feature reads. Every input is read by equally many.
+    reads = np.concatenate([np.tile(np.arange(count), (2, len(knots))), pairs], axis=1)
+    own = np.nonzero((reads[:, None] == np.minimum(targets, count - 1)[:, None]).any(axis=0))[1].reshape(
+        len(targets), -1
+    )
+    is_input = targets < count
+    penalties = np.outer(
+        _PENALTIES, distrust[reads].max(axis=0) * np.where(reads[0] == reads[1], 1, _PAIR_PENALTY)
+    )
 
     residuals = np.empty((len(_PENALTIES), *actual.shape))
     for block, part in zip(blocks, sums, strict=True):
@@ -48,19 +57,26 @@ def fit_relations(inputs: Floats, actual: Floats, targets: Integers, used: Flags
 
     weights, bias = _solve(whole, penalties, own, is_input)
     weights = np.ascontiguousarray(weights[best, :, each].T)
-    # Each curve's slope at the ends of its range and in the middle.
-    places = np.linspace(knots[0], ceiling, 5)[1:4, None]
-    gradients = np.maximum(places - knots, 0)
-    gradients[:, 0] = 1
-    slopes = np.einsum("pki,kit->pit", gradients, weights.reshape(*knots.shape, -1))
     tensors = {
         "knots": knots,
         "ceiling": ceiling,
+        "pairs": pairs,
         "weights": weights,
         "bias": bias[best, each] - offset @ weights,
-        "squared_slopes": (slopes**2).mean(axis=0).astype(np.float32),
     }
+    tensors["squared_slopes"] = _squared_slopes(tensors, inputs[used], targets).astype(np.float32)
     return Fitted(tensors, np.ascontiguousarray(residuals[best, :, each].T))
+
+
+def _squared_slopes(tensors: dict[str, Array], inputs: Floats, targets: Integers) -> Floats:
+    """Inputs by targets: how much of an input's uncertainty reaches each expectation, on average."""
+    if len(tensors["weights"]) == inputs.shape[1]:
+        return np.square(tensors["weights"])
+    predict, sample = Relations(tensors, targets).predict, inputs[:: max(len(inputs) // 64, 1)]
+    nudges = 0.5 * np.eye(inputs.shape[1])
+    return np.array(
+        [((predict(sample + nudge) - predict(sample - nudge)) ** 2).mean(axis=0) for nudge in nudges]
+    )
 
 
 def _place_knots(inputs: Floats) -> tuple[Floats, Floats]:

@@ -1,5 +1,6 @@
 """Fits the default detector in closed form, and measures it on blocks of rows that each fit has not seen."""
 
+from statistics import NormalDist
 from typing import NamedTuple
 
 import bottleneck as bn
@@ -18,10 +19,8 @@ _ENOUGH_SAMPLES = 60  # independent samples at which a tag's tolerance is twice 
 _SHRINKAGE = 0.3  # of the surprises' correlations, so that whitening cannot magnify a small mismatch
 _RARE = 0.001
 _REFITS = 2
-_FLOOR = 0
-_DISTRUST = 1.5
-_RARE_D = 0.001
-_JT = lambda s, x: _tolerance(s) ** 2
+_DISTRUST = 1.5  # the power of its tolerance by which an input's ridge penalty grows
+_SPIKE_ROWS = 8
 
 
 class Related(NamedTuple):
@@ -59,16 +58,21 @@ def _fit_one(task: FitTask) -> Tensors:
     healthy = values[~faulty]
 
     restarts = (breaks | np.append(False, faulty[:-1]))[~faulty]
-    departure, departures = _fit_departure(relations.residuals[~faulty], floor)
-    disturbance, unrest = _fit_disturbance(scaled[~faulty], restarts, floor)
-    measures = np.sqrt(departures.max(axis=1)), standard.faded(unrest)
-    bounds = np.array([_bounds(measures[0], 1.0, _RARE_D), _bounds(measures[1], 0.1, _RARE)])
-    scores = standard.combine(departures, measures[1], bounds)
+    departure, departures, departure_bounds = _fit_departure(relations.residuals[~faulty], floor)
+    disturbance, unrest, is_noisy = _fit_disturbance(scaled[~faulty], restarts, floor)
+    usual = float(np.median(unrest))
+    bounds = np.array(
+        [departure_bounds, (usual, max(tails.extrapolate(np.sort(unrest), _RARE), usual + 0.1))]
+    )
+    scores = np.maximum(*standard.rarities(departures, unrest, bounds))
 
     held_out = np.full(len(task.frame), np.nan)
     held_out[rows[~faulty]], held_out[rows[faulty]] = scores, np.inf
-    noise = unit.copy()
-    noise[targets] *= np.sqrt(np.minimum(departure["departure_variance"], disturbance["surprise_variance"]))
+    jitter, finest, watched = unit.copy(), unit / 10, np.zeros(len(unit), dtype=bool)
+    jitter[targets] *= np.sqrt(disturbance["surprise_variance"])
+    finest[targets] = np.minimum(finest[targets], unit[targets] * np.sqrt(departure["departure_variance"]))
+    # Only live noise cannot stand still. A historian's interpolated or held values do, for hours.
+    watched[targets] = is_noisy
     return {
         "origin": origin,
         "unit": unit,
@@ -79,9 +83,10 @@ def _fit_one(task: FitTask) -> Tensors:
         **departure,
         **disturbance,
         "bounds": bounds,
-        "rounding_ladder": sensors.rounding_ladder(healthy, np.minimum(noise, unit / 10)),
-        "freeze_limits": sensors.freeze_limits(healthy[:, targets]),
-        "frozen_score": np.array([2 * max(scores.max(), 1.0)]),
+        "rounding_ladder": sensors.rounding_ladder(healthy, np.minimum(finest, jitter)),
+        "coarse_steps": 2 * jitter,
+        "freeze_limits": np.where(watched, sensors.freeze_limits(healthy), np.inf),
+        "frozen_score": np.array([1.5 * max(tails.extrapolate(np.sort(scores), _RARE), 1.0)]),
         "held_out": held_out,
     }
 
@@ -115,17 +120,32 @@ def _units(values: Floats) -> tuple[Floats, Floats]:
     return origin, np.where(spread > 0, spread, np.where(np.abs(origin) > 0, np.abs(origin) / 100, 1.0))
 
 
-def _fit_departure(residuals: Floats, floor: Floats) -> tuple[dict[str, Array], Floats]:
-    """Also returns the healthy departures, without the tolerance that new rows get."""
-    means = standard.sustained(known(residuals))
-    variance = _mean_square(np.where(np.isnan(residuals), np.nan, means)) + floor / DEPARTURE_ROWS + _FLOOR**2
-    tolerance = _tolerance(residuals)
-    tensors = {"row_variance": _mean_square(residuals) + floor, "departure_variance": variance * tolerance**2}
-    return tensors, means**2 / variance
+def _fit_departure(residuals: Floats, floor: Floats) -> tuple[dict[str, Array], Floats, tuple[float, float]]:
+    """Also returns the healthy departures, without the tolerance that new rows get, and their bounds."""
+    means = np.where(np.isnan(residuals), np.nan, standard.sustained(known(residuals)))
+    variance = _mean_square(means) + floor / DEPARTURE_ROWS
+    # A spiky tag is measured by its spikes, or they would hide every other tag.
+    rare = max(_RARE, _SPIKE_ROWS / len(means))
+    spikiness = np.maximum((_magnitude(means, 1 - rare) / NormalDist().inv_cdf(rare / 2)) ** 2 / variance, 1)
+    departures = known(means) ** 2 / (variance * spikiness)
+    # Where several tags are spiky the whole machine is erratic, and its calm tags will not stay calm either.
+    erratic = np.minimum(spikiness, np.sort(np.append(spikiness, 1))[-2])
+    worst = np.sort((departures * erratic).max(axis=1))
+    usual, rare = float(np.median(worst)), float(np.expm1(tails.extrapolate(np.log1p(worst), _RARE)))
+    tensors = {
+        "row_variance": _mean_square(residuals) + floor,
+        "departure_variance": variance * spikiness * _tolerance(residuals) ** 2,
+    }
+    return tensors, departures, (usual, max(rare, usual + 9))
 
 
-def _fit_disturbance(scaled: Floats, restarts: Flags, floor: Floats) -> tuple[dict[str, Array], Floats]:
-    """Also returns the healthy unrest. Two weights a tag overfit too little to need folds."""
+def _fit_disturbance(
+    scaled: Floats, restarts: Flags, floor: Floats
+) -> tuple[dict[str, Array], Floats, Flags]:
+    """Also returns the healthy disturbance, and which targets have live noise.
+
+    Two weights a tag overfit too little to need folds.
+    """
     recent = np.concatenate([np.full((FORECAST_ROWS, scaled.shape[1]), np.nan), scaled])
     last, mean = standard.forecast_inputs(recent)
     last = np.where(bn.move_max(restarts * 1.0, FORECAST_ROWS, 1)[:, None] > 0, np.nan, last)
@@ -144,18 +164,17 @@ def _fit_disturbance(scaled: Floats, restarts: Flags, floor: Floats) -> tuple[di
     mixed = known(surprises) @ whitening
     scale = np.sqrt(_core_variance(np.where(np.isnan(surprises), np.nan, mixed)) + floor / spread**2)
 
-    level_variance = (_magnitude(scaled, 0.99) / 2.576) ** 2 + floor
-    tolerance = _tolerance(scaled)
-    unrest = standard.damped(known(scaled) ** 2 / level_variance / tolerance**2) + standard.damped(
-        (mixed / scale) ** 2
-    )
+    level_variance = ((_magnitude(scaled, 0.99) / 2.576) ** 2 + floor) * _tolerance(scaled) ** 2
+    unrest = standard.damped(known(scaled) ** 2 / level_variance) + standard.damped((mixed / scale) ** 2)
     tensors = {
         "forecast": np.ascontiguousarray(weights),
-        "whitening": whitening / scale / _JT(surprises, scaled),
+        # Surprises that persist come from interpolation, whose kinks vary far more than noise does.
+        "whitening": whitening / scale / _tolerance(surprises) ** 2,
         "surprise_variance": _core_variance(surprises) + floor,
-        "level_variance": level_variance * tolerance**2,
+        "level_variance": level_variance,
     }
-    return tensors, unrest.sum(axis=1)
+    repeated = (scaled == last).mean(axis=0)
+    return tensors, standard.faded(unrest.sum(axis=1)), (_memory(surprises) < 3) & (repeated < 0.5)
 
 
 def _tolerance(series: Floats) -> Floats:
@@ -164,20 +183,20 @@ def _tolerance(series: Floats) -> Floats:
     A column that wanders slowly has shown only a few independent samples, however many rows it has, and
     will go further. One that has shown thousands is held to what it showed.
     """
-    rows = len(series)
-    centred = known(series - bn.nanmean(series, axis=0)).T
-    length = 2 ** int(np.ceil(np.log2(1.5 * rows)))
-    covariance = np.fft.irfft(np.abs(np.fft.rfft(centred, length)) ** 2)[:, : rows // 2]
-    correlation = covariance / np.maximum(covariance[:, :1], 1e-12)
-    memory = 2 * (correlation * np.logical_and.accumulate(correlation > 0, axis=1)).sum(axis=1) - 1
     present = np.maximum((~np.isnan(series)).sum(axis=0), 1)
-    tolerance: Floats = 1 + _ENOUGH_SAMPLES * np.maximum(memory, 1) / present
+    tolerance: Floats = 1 + _ENOUGH_SAMPLES * _memory(series) / present
     return tolerance
 
 
-def _bounds(measure: Floats, least_span: float, rate: float) -> tuple[float, float]:
-    usual = float(np.median(measure))
-    return usual, max(tails.extrapolate(np.sort(measure), rate), usual + least_span)
+def _memory(series: Floats) -> Floats:
+    """The rows that make one independent sample: the autocorrelations, summed up to the first negative one."""
+    centred = known(series - bn.nanmean(series, axis=0)).T
+    length = 2 ** int(np.ceil(np.log2(1.5 * len(series))))
+    covariance = np.fft.irfft(np.abs(np.fft.rfft(centred, length)) ** 2)[:, : len(series) // 2]
+    correlation = covariance / np.maximum(covariance[:, :1], 1e-12)
+    positive = correlation * np.logical_and.accumulate(correlation > 0, axis=1)
+    memory: Floats = np.maximum(2 * positive.sum(axis=1) - 1, 1)
+    return memory
 
 
 def _mean_square(values: Floats) -> Floats:
