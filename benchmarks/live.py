@@ -1,94 +1,78 @@
-"""What it costs `tagwatch serve` to score a fleet every minute: 20 tags, a row a minute, the default detector.
+"""What it costs `tagwatch serve` to score a fleet live: 20 tags, a row a minute, the default detector.
 
-python -m benchmarks.live [MACHINES]
+    python -m benchmarks.live [MACHINES]
 
-Each machine is trained first. The simulator runs inside the server, so its cost is counted too.
+Fifty machines are trained. The others are their twins, each with a copy of the model that is stored and
+loaded by itself. The simulator runs inside the server, so its cost is counted too.
 """
 
 import re
-import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-import httpx
-import psutil
-
+from benchmarks.measuring import TAGWATCH, Server, serving, show
 from tagwatch import data
-from tagwatch.spec import parse, resolve
+from tagwatch.scoring.model import Model
+from tagwatch.spec import Machine, parse, resolve
 from tagwatch.spec.fleet import FleetSpec
 from tagwatch.store import Store
-from tagwatch.training.pipeline import Order, train_orders
+from tagwatch.training.models import train_model
 
-MEASURED_SECONDS = 120
-TRAINED_ROWS = 2000
+KINDS, SCRAPES, SCRAPE_SECONDS = 50, 8, 15
+FLEET = parse(FleetSpec, {"sources": [{"name": "plant", "simulated": {}}]})
+NEWEST, ROWS = "tagwatch_last_scored_timestamp_seconds", "tagwatch_rows_scored_total"
+
+
+def machine(number: int) -> Machine:
+    tags, twin = [f"tag-{tag:02}" for tag in range(20)], {"where": {"kind": number % KINDS}}
+    spec = {"tags": tags, "resolution": "1m", "source": twin}
+    return resolve({"metadata": {"name": f"pump-{number}"}, "spec": spec}, FLEET)
 
 
 def fill(store: Store, machines: int) -> None:
-    fleet = parse(FleetSpec, {"sources": [{"name": "plant", "simulated": {}}]})
-    spec = {"tags": [f"tag-{number:02}" for number in range(20)], "resolution": "1m"}
-    source, now = data.open_source(fleet.sources[0], data.Access()), time.time_ns()
-    documents = ({"metadata": {"name": f"pump-{number}"}, "spec": spec} for number in range(machines))
-    orders = [
-        Order(resolve(each, fleet), source, "first", now - TRAINED_ROWS * 60 * 10**9, now)
-        for each in documents
-    ]
-    for outcome in train_orders(orders, store):
-        if outcome.error:
-            raise outcome.error
+    source = data.open_source(FLEET.sources[0], data.Access())
+    for kind in range(min(KINDS, machines)):
+        model = train_model(machine(kind), data.read_training(machine(kind), source, None, None).frame)
+        for number in range(kind, machines, KINDS):
+            store.publish(Model(machine(number), model.revision, model.tensors, model.report))
 
 
-def scrape(address: str) -> tuple[str, float]:
-    began = time.perf_counter()
-    text = httpx.get(f"{address}/metrics", timeout=60).text
-    return text, time.perf_counter() - began
+def values(scraped: str, name: str) -> list[float]:
+    return [float(value) for value in re.findall(rf"^{name}{{.*}} (\S+)$", scraped, re.MULTILINE)]
 
 
-def values(text: str, name: str) -> list[float]:
-    return [float(value) for value in re.findall(rf"^{name}{{.*}} (\S+)$", text, re.MULTILINE)]
-
-
-def measure(address: str, server: psutil.Process, machines: int) -> None:
+def measure(server: Server, machines: int) -> None:
     began = time.monotonic()
-    while len(values(scrape(address)[0], "tagwatch_last_scored_timestamp_seconds")) < machines:
+    while len(values(server.client.get("/metrics").text, NEWEST)) < machines:
         time.sleep(5)
-    print(f"{machines:,} machines")
-    print(
-        f"  history replayed   {time.monotonic() - began:.0f} s after ready, {sum(server.cpu_times()[:2]):.0f} CPU s in all"
-    )
+    show(f"Live scoring of {machines:,} machines", "Measured")
+    show("---", "---")
+    show("From ready until all history is replayed", f"{time.monotonic() - began:.0f} s")
     time.sleep(60)
-    rows = sum(values(scrape(address)[0], "tagwatch_rows_scored_total"))
-    began, cpu, slowest, memory = time.monotonic(), sum(server.cpu_times()[:2]), 0.0, 0
-    for _ in range(MEASURED_SECONDS // 15):
-        time.sleep(15)
-        text, seconds = scrape(address)
-        slowest, memory = max(slowest, seconds), max(memory, server.memory_info().rss)
+    rows_before = sum(values(server.client.get("/metrics").text, ROWS))
+    began, cpu_before, slowest, memory = time.monotonic(), server.cpu(), 0.0, 0.0
+    for scrape in range(1, SCRAPES + 1):
+        time.sleep(max(began + scrape * SCRAPE_SECONDS - time.monotonic(), 0))
+        answer = server.client.get("/metrics")
+        slowest, memory = max(slowest, answer.elapsed.total_seconds()), max(memory, server.megabytes())
     elapsed = time.monotonic() - began
-    rows = sum(values(text, "tagwatch_rows_scored_total")) - rows
-    oldest = time.time() - min(values(text, "tagwatch_last_scored_timestamp_seconds")) - 60
-    print(
-        f"  rows scored        {rows * 60 / elapsed:,.0f} a minute; no machine's newest ended over {oldest:.0f} s ago"
+    show("Rows scored a minute", f"{(sum(values(answer.text, ROWS)) - rows_before) * 60 / elapsed:,.0f}")
+    show(
+        "Longest time since a newest row ended",
+        f"{time.time() - min(values(answer.text, NEWEST)) - 60:.0f} s",
     )
-    print(
-        f"  CPU                {(sum(server.cpu_times()[:2]) - cpu) / elapsed:.2f} cores, with a scrape every 15 s"
-    )
-    print(f"  memory             {memory / 2**20:,.0f} MB")
-    print(f"  slowest /metrics   {slowest:.2f} s for {text.count(chr(10)):,} lines")
+    show(f"CPU, with a scrape every {SCRAPE_SECONDS} s", f"{(server.cpu() - cpu_before) / elapsed:.2f} cores")
+    show("Memory", f"{memory:,.0f} MB")
+    show("Slowest `/metrics`", f"{slowest:.2f} s for {len(answer.text.splitlines()):,} lines")
 
 
 def main(machines: int = 5000) -> None:
     with tempfile.TemporaryDirectory() as folder:
         fill(Store(Path(folder)), machines)
-        command = [sys.executable, "-m", "tagwatch", "serve", "--store", folder, "--port", "0"]
-        with subprocess.Popen(
-            command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
-        ) as server:
-            try:
-                addresses = (re.search(r"http://\S+(?=/)", line) for line in server.stdout or ())
-                measure(next(match[0] for match in addresses if match), psutil.Process(server.pid), machines)
-            finally:
-                server.terminate()
+        with serving([*TAGWATCH, "serve", "--store", folder], "/readyz") as server:
+            measure(server, machines)
 
 
 if __name__ == "__main__":

@@ -3,11 +3,13 @@
 python -m benchmarks.reading [MEGABYTES]
 """
 
-import os
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
+
+import numpy as np
+
+from benchmarks.measuring import run, show
 
 TAGS = [f"tag-{number:02}" for number in range(20)]
 
@@ -33,32 +35,31 @@ np.save(sys.argv[2], prepared.frame.values)
 """
 PANDAS = """
 import sys, numpy as np, pandas as pd
-np.save(sys.argv[2], pd.read_csv(sys.argv[1], index_col="time", parse_dates=True).resample("10min").mean().to_numpy())
+rows = pd.read_csv(sys.argv[1], index_col="time", parse_dates=True)
+np.save(sys.argv[2], rows.resample("10min").mean().to_numpy())
 """
-COMPARE = "import sys, numpy as np; np.testing.assert_allclose(*map(np.load, sys.argv[1:]), rtol=1e-9)"
-
-
-def run(program: str, *arguments: object) -> tuple[float, float]:
-    """CPU seconds and peak megabytes. This process imports nothing large, since a child starts at its size."""
-    process = subprocess.Popen([sys.executable, "-c", program, *map(str, arguments)])
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = status
-    if status:
-        raise SystemExit("a step of the benchmark failed")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
 def main(megabytes: int = 1000) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        export, ours, theirs = (Path(folder, name) for name in ("wide.csv", "ours.npy", "theirs.npy"))
-        run(WRITE, export, megabytes)
-        our_cpu, our_memory = run(TAGWATCH, export, ours)
-        their_cpu, their_memory = run(PANDAS, export, theirs)
-        run(COMPARE, ours, theirs)
-    print(f"A wide CSV of {megabytes:,} MB, 20 tags at 1 Hz, into 10-minute means (both give the same rows)")
-    print(f"  CPU     Tagwatch {our_cpu:6.1f} s   pandas {their_cpu:6.1f} s   {their_cpu / our_cpu:.1f}x")
-    print(
-        f"  memory  Tagwatch {our_memory:6.0f} MB  pandas {their_memory:6.0f} MB  {their_memory / our_memory:.1f}x"
+        export, our_rows, their_rows = (Path(folder, name) for name in ("wide.csv", "ours.npy", "theirs.npy"))
+        run([sys.executable, "-c", WRITE, export, megabytes])
+        ours = run([sys.executable, "-c", TAGWATCH, export, our_rows])
+        theirs = run([sys.executable, "-c", PANDAS, export, their_rows])
+        np.testing.assert_allclose(np.load(our_rows), np.load(their_rows), rtol=1e-9)
+    show(
+        f"A wide CSV of {megabytes:,} MB, 20 tags at 1 Hz, into 10-minute means",
+        "Tagwatch",
+        "pandas",
+        "Ratio",
+    )
+    show(*["---"] * 4)
+    show("CPU", f"{ours.cpu:.1f} s", f"{theirs.cpu:.1f} s", f"{theirs.cpu / ours.cpu:.1f}")
+    show(
+        "Peak memory",
+        f"{ours.megabytes:,.0f} MB",
+        f"{theirs.megabytes:,.0f} MB",
+        f"{theirs.megabytes / ours.megabytes:.1f}",
     )
 
 

@@ -70,9 +70,11 @@ def postgres(tmp_path_factory):
     with servers.postgres(tmp_path_factory.mktemp("postgres")) as server, server.connect() as connection:
         odd = ODD_TAG.replace('"', '""')
         connection.execute(
-            f'CREATE TABLE wide (pump text, time timestamptz, flow numeric, "Motor Current" float8, temp real, "{odd}" float8);'
+            f"CREATE TABLE wide (pump text, time timestamptz, flow numeric, "
+            f'"Motor Current" float8, temp real, "{odd}" float8);'
             "CREATE SCHEMA historian;"
-            "CREATE TABLE historian.long (pump text, stamp timestamp, tag text, value float8, quality int DEFAULT 192)"
+            "CREATE TABLE historian.long (pump text, stamp timestamp, tag text, "
+            "value float8, quality int DEFAULT 192)"
         )
         for target, table in (("wide", WIDE), ("historian.long (pump, stamp, tag, value)", LONG)):
             with connection.cursor().copy(f"COPY {target} FROM STDIN (FORMAT csv)") as copy:

@@ -1,4 +1,4 @@
-"""Files as people have them give the clean file's rows or, where nothing in them can tell, say what to set."""
+"""Files as people have them give the clean file's rows or, where they cannot tell, say what to set."""
 
 import random
 import re

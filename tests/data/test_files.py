@@ -91,6 +91,22 @@ def test_a_growing_file_is_read_on_from_where_it_was_and_half_a_line_is_not(root
     assert not parsed
 
 
+@pytest.mark.parametrize("cut", [5, 30])
+def test_training_leaves_out_a_line_that_is_half_written(root, cut):
+    (root / "log.csv").write_text(ROWS.to_csv()[: len(ROWS[:500].to_csv()) + cut])
+    assert as_table(prepare(root).frame).equals(ROWS[:500])
+
+
+def test_a_machine_with_no_tag_in_a_file_does_not_hide_its_new_rows_from_another(root):
+    machine, other = machine_of(), machine_of(tags=["elsewhere"])
+    source, end = data.open_source(machine.source, data.Access(root)), START + 600 * MINUTE
+    ROWS[:300].to_csv(root / "log.csv")
+    data.read_range(machine, source, START, end)
+    ROWS.to_csv(root / "log.csv")
+    data.read_range(other, source, START + 400 * MINUTE, end)
+    assert len(data.read_range(machine, source, START + 400 * MINUTE, end)) == 200
+
+
 def test_a_file_that_is_replaced_is_read_from_its_start(root):
     machine, later = machine_of(), readings(rows=700, start="2026-04-01", seed=1)
     source = data.open_source(machine.source, data.Access(root))

@@ -26,7 +26,8 @@ spec:
             sklearn.pipeline.Pipeline:
               - sklearn.preprocessing.RobustScaler
               - gordo.machine.model.models.KerasAutoEncoder:
-                  {kind: feedforward_hourglass, compression_factor: 0.8, func: relu, epoch: 10, batch_size: 128}
+                  {kind: feedforward_hourglass, compression_factor: 0.8, func: relu,
+                   epoch: 10, batch_size: 128}
     machines:
       - name: compressor
         metadata: "owner: anna"
@@ -45,7 +46,8 @@ spec:
           filter_periods: {filter_method: median}
           resolutoin: 5T
           data_provider:
-            {type: InfluxDataProvider, measurement: sensors, uri: "me:hunter2@influx.plant:8086/db", api_key: hunter3}
+            {type: InfluxDataProvider, measurement: sensors,
+             uri: "me:hunter2@influx.plant:8086/db", api_key: hunter3}
       - name: pump
         evaluation: {seed: 7, cv: {sklearn.model_selection.TimeSeriesSplit: {n_splits: 4}}}
         dataset:
@@ -58,7 +60,8 @@ spec:
           gordo.machine.model.anomaly.diff.DiffBasedAnomalyDetector:
             window: 12
             base_estimator:
-              gordo.machine.model.models.KerasLSTMForecast: {kind: lstm_symmetric, dims: [8, 4], lookback_window: 6}
+              gordo.machine.model.models.KerasLSTMForecast:
+                {kind: lstm_symmetric, dims: [8, 4], lookback_window: 6}
 """
 DATASET = {
     "type": "RandomDataset",
@@ -114,7 +117,7 @@ def test_a_resource_becomes_a_fleet_and_machines_that_mean_the_same(tmp_path):
         },
     }
     influx, pump = machines["compressor"].source.influxdb, machines["pump"].spec
-    assert (influx.url, influx.database, influx.field) == ("https://influx.plant:8086", "db", "Value")
+    assert (influx.url, influx.database, influx.field) == ("http://influx.plant:8086", "db", "Value")
     assert pump.source.document() == {
         "name": "files",
         "path": "data/pump.csv",

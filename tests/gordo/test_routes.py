@@ -46,6 +46,14 @@ def leaves(value, path=()):
     return {path: None if value == "__NaN__" else value}
 
 
+def assert_same(ours, theirs):
+    close = {
+        path: pytest.approx(leaf, rel=1e-6, abs=1e-10) if type(leaf) is float else leaf
+        for path, leaf in leaves(theirs).items()
+    }
+    assert leaves(ours) == close
+
+
 def as_gordo(rows):
     return rows.set_axis(rows.index.map(str)).to_dict()
 
@@ -57,7 +65,7 @@ def test_scores_are_gordos(client, name):
     response, recorded = send(client, name)
     assert "NaN" not in response.text
     assert list(response.json()["data"]) == list(recorded["data"])
-    assert leaves(response.json()["data"]) == pytest.approx(leaves(recorded["data"]), rel=1e-6, abs=1e-10)
+    assert_same(response.json()["data"], recorded["data"])
 
 
 @pytest.mark.parametrize(
@@ -93,7 +101,7 @@ def test_metadata_has_gordos_thresholds_scores_and_splits(client):
         del theirs["model_meta"][name]
     del theirs["cross_validation"]["cv_duration_sec"]
     for section in ("model_meta", "cross_validation", "model_offset"):
-        assert leaves(ours[section]) == pytest.approx(leaves(theirs[section]), rel=1e-6)
+        assert_same(ours[section], theirs[section])
 
 
 def test_parquet_has_gordos_schema_and_the_same_numbers_as_json(client):

@@ -95,7 +95,8 @@ CASES = {
                 35,
                 {"namespace": "plant", "fleet": "north"},
                 "critical",
-                summary="The Fleet north has models but no server that reports, so none of its alarms can fire",
+                summary="The Fleet north has models but no server that reports, "
+                "so none of its alarms can fire",
             ),
         ],
     ),

@@ -1,6 +1,6 @@
 """Sources, and the one way from raw readings to a prepared frame.
 
-Importing this loads NumPy alone. A source's libraries are loaded when it first reads, so a server starts quickly.
+Importing this loads NumPy alone. A source loads its libraries when it first reads, so servers start quickly.
 """
 
 from collections.abc import Iterator, Sequence

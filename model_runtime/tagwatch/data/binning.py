@@ -44,7 +44,7 @@ class _OutOfOrder(Exception):
 def collect(
     recipe: Recipe, read: Callable[[], Iterable[Readings]], start: int | None = None, end: int | None = None
 ) -> Bins:
-    """Bins are closed as the readings stream past. If one then turns up late, all is read again and sorted."""
+    """Bins close as the readings stream past. If one then turns up late, all is read again and sorted."""
     try:
         return _collect(recipe, read(), start, end, streaming=recipe.resolution is not None)
     except _OutOfOrder:
@@ -148,7 +148,7 @@ class _Series:
         self.open.append((time, values))
         self.open_rows += len(time)
         closed = self._close(all_bins=False) if self.open_rows > self.buffer_rows else 0
-        return (self.open_rows + closed - before) * values.shape[1]
+        return (self.open_rows + closed - before) * int(values.shape[1])
 
     def finish(self) -> tuple[Integers, Floats]:
         self._close(all_bins=True)

@@ -5,7 +5,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import IO
 
 import pyarrow as pa
@@ -65,8 +65,8 @@ class DelimitedFile:
         self._stream.seek(offset)
         self.offset, self._unread = offset, b""
 
-    def blocks(self, *, last_line_is_whole: bool = True) -> Iterator[Cells]:
-        """After each block that ends with a line end, `offset` is where the next begins."""
+    def blocks(self, is_whole: Callable[[bytes], bool] = lambda line: True) -> Iterator[Cells]:
+        """`is_whole` judges a last line that has no line end. `offset` moves on to each block's end."""
         while True:
             more = self._read(_BLOCK_BYTES)
             data = self._unread + more
@@ -76,9 +76,9 @@ class DelimitedFile:
                     f"a line is over the limit of {MAX_LINE_BYTES // 2**20} MB; is a quote left open?"
                 )
             finished = len(more) < _BLOCK_BYTES
-            block = data if finished and last_line_is_whole else data[:cut]
             self._unread = data[cut:]
             self.offset += cut
+            block = data if finished and is_whole(self._unread) else data[:cut]
             if block and not block.isspace():
                 yield self._parse(block)
             if finished:
@@ -155,7 +155,7 @@ class DelimitedFile:
         for row in csv.reader(text, delimiter=self.delimiter, skipinitialspace=True):
             if any(cell.strip() for cell in row[self.width :]):
                 raise DataError(
-                    f"the row {self.delimiter.join(row)!r:.80} has {len(row)} cells, but there are {self.width} "
+                    f"the row that begins {row[0]!r:.40} has {len(row)} cells, but there are {self.width} "
                     "columns; put quotes around cells that hold the delimiter, or set source.delimiter"
                 )
             if any(cell.strip() for cell in row):

@@ -14,7 +14,7 @@ _LONGEST_WAIT = 7 * 86_400 * SECOND
 
 class Feed:
     def __init__(self, source: Source, start: int, lateness: int, patience: int) -> None:
-        """A row waits `lateness` for its readings. A silent source has `patience` to fill in what it missed."""
+        """A row waits `lateness` for its readings. A silent source has `patience` to fill in its gap."""
         self._patience = min(patience, _LONGEST_WAIT)
         self._running_column = source.running_column
         self._lateness = lateness

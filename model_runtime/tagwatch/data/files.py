@@ -1,9 +1,9 @@
-"""The `files` source. It remembers how far each file reaches in time, so that a poll reads only what is new."""
+"""The `files` source. It remembers how far in time each file reaches, so a poll reads only what is new."""
 
 import re
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
@@ -49,7 +49,7 @@ class FilesSource(Source):
         super().__init__(spec, access)
         assert spec.files
         self._location: Location = Prefix(spec, access) if spec.files.url else Folder(access.folder or Path())
-        self._seen: dict[tuple[object, ...], _Seen] = {}
+        self._seen: dict[tuple[str, str], _Seen] = {}
 
     def read(self, query: Query) -> Iterator[Readings]:
         pattern = query.selection.path or ""
@@ -69,45 +69,62 @@ class FilesSource(Source):
         reader.check_complete()
 
     def _read_file(self, entry: Entry, reader: TableReader) -> Iterator[Readings]:
-        query, selection = reader.query, reader.query.selection
+        query = reader.query
         # Machines that share a file share what is known of it, if they read its times alike.
-        key = (
-            entry.name,
-            selection.time_column,
-            selection.time_format,
-            selection.day_first,
-            selection.timezone,
-        )
+        key = (entry.name, query.selection.model_dump_json(exclude={"where", "path"}))
         seen = self._seen.get(key)
         # Only a poll may skip rows unseen: training must tell a misspelt tag from a silent one.
         start = NO_TIME if query.every_tag or query.start is None else query.start
         if seen and seen.entry == entry and seen.latest is not None and seen.latest < start:
             return
         with self._location.open(entry) as stream, open_table(stream, entry.name, query) as table:
-            layout = reader.open(table.layout)
-            if not layout.time and not query.every_tag:
-                raise SourceError(
-                    f"{entry.name} has no times, so it cannot be followed; name source.timeColumn"
-                )
-            resumable = isinstance(table, DelimitedFile) and table.is_utf8 and not _is_compressed(entry)
-            marks = _usable_marks(seen, start, entry, stream) if resumable else []
-            if marks and isinstance(table, DelimitedFile):
-                table.skip_to(marks[-1].offset)
-            reader.latest = marks[-1].latest if marks else NO_TIME
-            growing = not query.every_tag and _is_fresh(entry) and isinstance(self._location, Folder)
-            for cells in table.blocks(last_line_is_whole=not growing):
-                yield from reader.read(layout, cells, table.decimal)
-                if resumable and isinstance(table, DelimitedFile):
-                    marks.append(_Mark(table.offset, reader.latest, _checksum(stream, table.offset)))
-            if reader.latest == NO_TIME:
+            if not reader.open(table.layout).has_tags:
                 return
-            unread = growing and isinstance(table, DelimitedFile) and table.offset < entry.size
+            if not table.layout.time and not query.every_tag:
+                raise SourceError(f"{entry.name} has no times to follow; name them in source.timeColumn")
+            if isinstance(table, DelimitedFile):
+                seen = yield from self._read_text(table, stream, entry, reader, seen, start)
+            else:
+                reader.latest = NO_TIME
+                for cells in table.blocks():
+                    yield from reader.read(table.layout, cells)
+                seen = _Seen(entry, max(reader.latest, start - 1), ())  # what was skipped is before the start
         if len(self._seen) > _FILES_REMEMBERED:
             self._seen.clear()
+        if table.layout.time:
+            self._seen[key] = seen
+
+    def _read_text(
+        self,
+        table: DelimitedFile,
+        stream: IO[bytes],
+        entry: Entry,
+        reader: TableReader,
+        seen: _Seen | None,
+        start: int,
+    ) -> Generator[Readings, None, _Seen]:
+        resumable = table.is_utf8 and not entry.name.lower().endswith((".gz", ".xz", ".bz2"))
+        marks = _usable_marks(seen, start, entry, stream) if resumable else []
+        if marks:
+            table.skip_to(marks[-1].offset)
+        reader.latest = marks[-1].latest if marks else NO_TIME
+        growing = resumable and _is_fresh(entry) and isinstance(self._location, Folder)
+        left_over = False
+
+        def is_whole(line: bytes) -> bool:
+            """A logger may be halfway through it. An editor may just have left the line end off."""
+            nonlocal left_over
+            complete = line.count(table.delimiter.encode()) >= table.width - 1 and stream.tell() == entry.size
+            left_over = bool(line) and growing and not (complete and reader.query.end is None)
+            return not left_over
+
+        for cells in table.blocks(is_whole):
+            yield from reader.read(table.layout, cells, table.decimal)
+            if resumable:
+                marks.append(_Mark(table.offset, reader.latest, _checksum(stream, table.offset)))
         if len(marks) > _MARKS_KEPT:
             marks = marks[: -_MARKS_KEPT // 2 : 2] + marks[-_MARKS_KEPT // 2 :]
-        whole = isinstance(table, DelimitedFile) or start == NO_TIME or reader.latest >= start
-        self._seen[key] = _Seen(entry, reader.latest if whole and not unread else None, tuple(marks))
+        return _Seen(entry, None if left_over else reader.latest, tuple(marks))
 
     def _all_times(self, entries: list[Entry], query: Query) -> Iterator[pa.Array]:
         query = replace(query, start=None)
@@ -118,16 +135,12 @@ class FilesSource(Source):
 
 
 def _natural_order(entry: Entry) -> list[str | int]:
-    """part2 before part10: order decides which of two readings wins, and numbers the rows that have no time."""
+    """part2 before part10. Order decides which of two readings wins, and numbers rows with no time."""
     return [int(part) if place % 2 else part for place, part in enumerate(re.split(r"([0-9]+)", entry.name))]
 
 
 def _is_fresh(entry: Entry) -> bool:
     return time.time() - entry.modified < _STILL_WRITTEN_SECONDS
-
-
-def _is_compressed(entry: Entry) -> bool:
-    return entry.name.lower().endswith((".gz", ".xz", ".bz2"))
 
 
 def _checksum(stream: IO[bytes], offset: int) -> int:

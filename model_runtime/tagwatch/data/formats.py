@@ -4,9 +4,9 @@ import bz2
 import gzip
 import lzma
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import IO, cast
+from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.parquet
@@ -19,7 +19,7 @@ from tagwatch.errors import DataError
 
 _BATCH_CELLS = 500_000
 _DAY = 86_400 * 10**9
-_DECOMPRESSORS = {"gz": gzip.open, "xz": lzma.open, "bz2": bz2.open}
+_DECOMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {"gz": gzip.open, "xz": lzma.open, "bz2": bz2.open}
 
 
 class Unfinished(DataError):
@@ -40,7 +40,7 @@ class ParquetFile:
         self.layout = find_layout(suit(schema.names) if suit else query, schema.names, self.examples)
         self.readings = self._file.metadata.num_rows * len(self.layout.number_cells + self.layout.text_cells)
 
-    def blocks(self, *, last_line_is_whole: bool = True) -> Iterator[Cells]:
+    def blocks(self) -> Iterator[Cells]:
         used = list(dict.fromkeys(self.layout.number_cells + self.layout.text_cells))
         names = [self.layout.names[index] for index in used]
         groups = [group for group in range(self._file.num_row_groups) if not self._ends_before_start(group)]
@@ -70,7 +70,7 @@ def open_table(
     """Errors from within name the file."""
     try:
         if decompress := _DECOMPRESSORS.get(name.rpartition(".")[2].lower()):
-            stream = cast(IO[bytes], decompress(stream))
+            stream = decompress(stream)
         magic = bytes(stream.read(4))
         stream.seek(0)
         if magic == b"PK\x03\x04":

@@ -24,7 +24,7 @@ from tagwatch.spec import sources
 from tagwatch.spec.machine import MachineSpec
 from tagwatch.spec.sources import MachineSource
 
-# A small compressed body can hold far more than it seems to. Times, and readings that will share a row, count.
+# A small compressed body can hold far more than it seems to. This leaves room for resampling.
 _MOST_POSTED_CELLS = 8 * MAX_REQUEST_READINGS
 
 
@@ -140,7 +140,7 @@ def _open(path: Path) -> IO[bytes]:
 
 
 def _suited(query: Query, names: Iterable[str]) -> Query:
-    """Given rows need not be shaped like the source's: they may go by the tags' own names, and hold one machine."""
+    """Unlike the source's, given rows may go by the tags' own names, and hold just one machine."""
     selection, present = query.selection, {fold(name) for name in names}
 
     def pick(tags: tuple[str, ...], columns: tuple[str, ...]) -> tuple[str, ...]:

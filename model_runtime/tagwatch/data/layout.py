@@ -1,4 +1,4 @@
-"""Which column of a table is which: the time, the tags of a wide table, or the tag and value of a long one."""
+"""Which column is which: the time, the tags of a wide table, or the tag and value of a long one."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -32,6 +32,10 @@ class Layout:
     quality: int | None
     where: tuple[tuple[int, str], ...]
     id_column: str | None
+
+    @property
+    def has_tags(self) -> bool:
+        return any(index is not None for index in (*self.numbers, *self.texts, self.value))
 
     @property
     def number_cells(self) -> list[int]:

@@ -2,6 +2,7 @@
 
 import io
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -64,7 +65,7 @@ class Folder:
         real = (self._root / name).resolve()
         if not real.is_relative_to(self._root.resolve()):
             raise DataError(
-                f"source.path: {pattern!r} leads out of the source's root by a link; put the file itself there"
+                f"source.path: {pattern!r} leads out of the source's root by a link; put the file there"
             )
         return real
 
@@ -91,6 +92,12 @@ class Prefix:
         )
         entries: list[Entry] = []
         with self._connection.use(f"list {pattern!r}") as store:
+            if not re.search(r"[*?\[]", pattern):
+                with suppress(
+                    FileNotFoundError
+                ):  # the listing then tells a missing bucket from a missing file
+                    item = store.head("/".join(parts))
+                    return [Entry("/".join(parts), item["size"], item["last_modified"].timestamp())]
             for page in store.list("/".join(parts[:fixed]) or None, chunk_size=1000):
                 entries += [
                     Entry(item["path"], item["size"], item["last_modified"].timestamp())

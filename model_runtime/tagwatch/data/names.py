@@ -65,5 +65,6 @@ class Names:
 
 def unknown_tag(column: str, known: Iterable[str]) -> DataError:
     return DataError(
-        f"the source has no tag {column!r}; {suggestion(column, known)} (tagOptions.from gives a tag's name there)"
+        f"there is no tag {column!r}; {suggestion(column, known)} "
+        "(tagOptions.from gives a tag's name in the source)"
     )

@@ -1,4 +1,4 @@
-"""The `postgres` source. Sessions are read-only, values are bound, and every name is one of the table's own."""
+"""The `postgres` source. Sessions are read-only, values are bound, and every name is the table's own."""
 
 import tempfile
 import time
@@ -86,7 +86,8 @@ class PostgresSource(Source):
                 yield connection
         except psycopg.errors.QueryCanceled:
             raise Unreachable(
-                f"the source {self.spec.name!r} did not answer in time; index its time column, or raise its timeout"
+                f"the source {self.spec.name!r} did not answer in time; "
+                "index its time column, or raise its timeout"
             ) from None
         except psycopg.DataError as error:
             raise DataError(
@@ -95,7 +96,8 @@ class PostgresSource(Source):
         except psycopg.Error as error:
             kind = Unreachable if isinstance(error, psycopg.OperationalError) else SourceError
             raise kind(
-                f"cannot read the source {self.spec.name!r}: {self._cause(error)}; check the Fleet's source and its Secret"
+                f"cannot read the source {self.spec.name!r}: {self._cause(error)}; "
+                "check the Fleet's source and its Secret"
             ) from None
 
     def _cause(self, error: psycopg.Error) -> str:

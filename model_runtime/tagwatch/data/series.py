@@ -8,7 +8,7 @@ Labels = tuple[tuple[str, str], ...]
 
 
 class OneSeries:
-    """Series that follow one another, as when a logger is replaced, are one. Those that overlap are several."""
+    """Series that follow one another, as when a logger is replaced, are one. Overlapping ones are not."""
 
     def __init__(self) -> None:
         self._spans: dict[str, dict[Labels, tuple[int, int]]] = {}
@@ -19,7 +19,8 @@ class OneSeries:
             if other != own and first <= other_last and other_first <= last:
                 differing = sorted({name for name, _ in set(own) ^ set(other)})
                 raise DataError(
-                    f"the tag {tag!r} matches several series at once, which differ in {', '.join(differing)}; "
+                    f"the tag {tag!r} matches several series at once, "
+                    f"which differ in {', '.join(differing)}; "
                     "narrow it to one with source.where, or in the Fleet's source"
                 )
         known_first, known_last = spans.get(own, (first, last))

@@ -78,7 +78,7 @@ class TableReader:
         return layout
 
     def read(self, layout: Layout, cells: Cells, decimal: str | None = None) -> Iterator[Readings]:
-        if not layout.number_cells and all(index is None for index in layout.texts):
+        if not layout.has_tags:
             return
         cells = {i: c.dictionary_decode() if pa.types.is_dictionary(c.type) else c for i, c in cells.items()}
         try:
@@ -89,7 +89,7 @@ class TableReader:
             ) from None
 
     def check_complete(self) -> None:
-        """Raise if the tables never had a tag, the machine or a good reading: that is a mistake in the spec."""
+        """Tables that never had a tag, the machine or a good reading point to a mistake in the spec."""
         query = self.query
         if query.every_tag and self._where_values and not self._where_matched:
             name = next(
@@ -102,7 +102,8 @@ class TableReader:
             )
             value = query.selection.where[name]
             raise DataError(
-                f"source.where: no row has {value!r} in {name!r}; {suggestion(value, self._where_values[name])}"
+                f"source.where: no row has {value!r} in {name!r}; "
+                f"{suggestion(value, self._where_values[name])}"
             )
         absent = [name for name in query.columns + query.text_columns if name not in self._found]
         if absent and self._known and query.every_tag:

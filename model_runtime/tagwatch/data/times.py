@@ -1,4 +1,4 @@
-"""Times as people write them, turned into nanoseconds. What the data cannot settle is asked, never guessed."""
+"""Times as people write them, turned into nanoseconds. What the data cannot settle is asked."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -136,7 +136,7 @@ class TimeReader:
         return bool(self._day_first)
 
     def to_utc(self, time: Integers, local: Flags, series: int | None = None) -> Integers:
-        """Local times, in the order written. In the hour that autumn repeats, that order tells which is which."""
+        """In the hour that autumn repeats, the order in which rows are written tells which is which."""
         if self._zone is None or not local.any():
             return time
         wall = time[local]
@@ -144,8 +144,8 @@ class TimeReader:
         if (summer == NO_TIME).any():
             skipped = pd.Timestamp(int(wall[summer == NO_TIME][0]))
             raise DataError(
-                f"{skipped} never happened in {self._zone.key}, where the clocks skip that hour; if the logger "
-                "keeps winter time, set source.timezone to a fixed zone, such as Etc/GMT-1 for UTC+1"
+                f"{skipped} never happened in {self._zone.key}, where the clocks skip that hour; if the "
+                "logger keeps winter time, set source.timezone to a fixed zone, such as Etc/GMT-1 for UTC+1"
             )
         if len(wall) > 2:
             self._newest_first = bool(np.median(np.diff(wall)) < 0)

@@ -1,1 +1,1 @@
-"""Moving in from Gordo: its project files as Fleets and Machines, and its HTTP routes over Tagwatch's scoring."""
+"""Moving in from Gordo: its projects as Fleets and Machines, and its routes over Tagwatch's scoring."""

@@ -168,7 +168,7 @@ def _influx(provider: Fields) -> dict[str, Any]:
     )
     provider.drop("api_key", "if it is an InfluxDB token, put it in the Secret gordo-influxdb as token")
     return {
-        "url": f"{scheme if scheme == 'http' else 'https'}://{address.netloc}{prefix}",
+        "url": f"{scheme if scheme == 'https' else 'http'}://{address.netloc}{prefix}",
         "database": database or "gordo",
         "measurement": provider.take("measurement"),
         "tagKey": "tag",

@@ -12,15 +12,19 @@ from tagwatch.spec.expression import parse_expression
 
 _WORDS = {"&": " and ", "|": " or ", "~": " not "}
 _SIGNS: dict[type[ast.cmpop], Callable[[Any, Any], bool]] = {
-    ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge,
-    ast.Eq: operator.eq, ast.NotEq: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
 }
 _SECOND = timedelta(seconds=1)
 Period = tuple[datetime, datetime]
 
 
 def translate(expression: str, training: Period) -> tuple[list[str], list[Period]]:
-    """The conditions on tags, and the periods that are not kept. Raises ValueError if it cannot be said so."""
+    """The conditions on tags, and the periods that are not kept. Raises ValueError if it is neither."""
     tags: list[str] = []
 
     def respell(match: re.Match[str]) -> str:

@@ -13,7 +13,7 @@ _METRICS = {
     "meanSquaredError": "mean-squared-error",
     "meanAbsoluteError": "mean-absolute-error",
 }
-# The client reads the data itself. Where it has no provider for the source, it must fail rather than invent one.
+# The client reads the data itself. Where it has no provider for the source, it must fail, not make data up.
 _NO_PROVIDER = "pass_your_own.DataProvider"
 
 

@@ -20,10 +20,12 @@ Column = tuple[str, str, Any]  # group, tag ("" for a single column), values
 def columns_of(outputs: Outputs, groups: tuple[str, ...], keys: Keys, step: int) -> Iterator[Column]:
     starts: list[str | None] = [None] * len(keys)
     ends = starts
-    if outputs.timed and groups != PREDICTION:
+    if outputs.timed:
         moments: Any = keys
         length = timedelta(microseconds=step // 1000)
-        starts, ends = [key.isoformat() for key in moments], [(key + length).isoformat() for key in moments]
+        starts = [key.isoformat() for key in moments]
+        if groups != PREDICTION:
+            ends = [(key + length).isoformat() for key in moments]
     yield from (("start", "", starts), ("end", "", ends))
     for group in groups:
         column = outputs.columns.get(group)

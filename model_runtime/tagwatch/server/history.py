@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from tagwatch import data
-from tagwatch.errors import DataError, LimitError
+from tagwatch.errors import LimitError
 from tagwatch.frame import Frame, concatenate
 from tagwatch.limits import MAX_REQUEST_READINGS
 from tagwatch.scoring.events import find_events
@@ -79,14 +79,14 @@ def trained_period(model: Model) -> tuple[int, int]:
 
 
 def _score_with_past(model: Model, source: data.Source, start: int, end: int) -> Outputs:
-    if not model.timed:
-        raise DataError("its readings have no times, so there is no range to ask for; post the rows instead")
     end = min(end, time.time_ns())
     if end - start > longest_range(model):
         raise LimitError(
             f"the range holds about {(end - start) // model.step:,} rows, over the limit of "
             f"{longest_range(model) // model.step:,} for this machine; ask for it in parts"
         )
+    if not model.timed:  # rows that have only numbers can only be counted from the first
+        return model.score(data.read_range(model.machine, source, None, None).between(None, end))[0]
     return model.score(with_past(model, source, min(start, end), end))[0]
 
 

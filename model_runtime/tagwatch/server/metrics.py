@@ -1,6 +1,6 @@
 """What a server tells Prometheus. None of it is a reading.
 
-The machines' series are written as text here, because the client library takes over a second for 5,000 machines.
+The machines' series are written as text here, which spares an object for each of tens of thousands.
 """
 
 import time

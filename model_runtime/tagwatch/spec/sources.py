@@ -158,7 +158,7 @@ Code = Annotated[Text, BeforeValidator(_number_as_text)]
 class Fault(Spec):
     kind: Literal["step", "wear", "frozen", "dead", "relation"] = Field(
         description="A `step` shifts the tag, `wear` shifts it more and more, a `frozen` tag repeats one "
-        "value, a `dead` one gives none, and with `relation` it keeps its range but follows the others no more."
+        "value, a `dead` one gives none, and with `relation` it keeps its range but leaves the others."
     )
     tag: Tag = Field(description="The tag that goes wrong.")
     start: Moment = Field(description="When the fault begins.")
@@ -183,8 +183,8 @@ class MachineSource(Spec):
     time_column: Tag | None = Field(None, description="Left out, it is found by its name or its content.")
     time_format: Text | None = Field(
         None,
-        description="A `strptime` pattern such as `%d/%m/%Y %H:%M`; or `s`, `ms`, `us` or `ns` since 1970; or "
-        "`excel`; or `rows`, to number the rows instead. Left out, it is found from the times.",
+        description="A `strptime` pattern such as `%d/%m/%Y %H:%M`; or `s`, `ms`, `us` or `ns` since 1970; "
+        "or `excel`; or `rows`, to number the rows instead. Left out, it is found from the times.",
     )
     day_first: bool | None = Field(None, description="Whether 03/04/2026 is in April, where no date tells.")
     header: bool = Field(True, description="False if no line names the columns; they are then 1, 2, 3...")
@@ -211,7 +211,8 @@ class MachineSource(Spec):
     def _check_path(cls, path: str | None) -> str | None:
         if path and (path.startswith("/") or ".." in PurePosixPath(path).parts or "\0" in path):
             raise ValueError(
-                f"{path!r} leaves the source's root; give a path below it (on the command line, --data sets it)"
+                f"{path!r} leaves the source's root; give a path below it "
+                "(on the command line, --data sets the root)"
             )
         return path
 
