@@ -18,31 +18,34 @@ _FEWEST_HELD_OUT = 24
 _ONSET_ROWS = 12  # a fault begins some rows before a smoothed score shows it
 
 
-def divide(current: Model, frame: Frame) -> tuple[Frame, Frame]:
-    """The rows to train a candidate on, and the newest rows, which neither it nor `current` has seen.
-
-    Both leave out the periods that `current` finds in alarm. Raises `InAlarm` while one is open.
-    """
+def healthy_rows(current: Model, frame: Frame) -> Frame:
+    """The running rows, less the periods that `current` finds in alarm. Raises `InAlarm` while one is open."""
     outputs, state = current.score(frame)
     # Text rows are events of their own: the last one's being odd says nothing of the rest.
     if outputs.targets and state.alarm and state.alarm.since is not None:
+        since = format_time(state.alarm.since, frame.timed)
         raise InAlarm(
-            f"retraining is held: the machine has been in alarm since {format_time(state.alarm.since, frame.timed)}; "
-            "mend the fault or, if this is the new normal, set training.notBefore to its start"
+            f"retraining is held: the machine has been in alarm since {since}; mend the fault or, if this is "
+            "the new normal, set training.notBefore to its start"
         )
-    healthy = frame.take(frame.running & ~alarm_periods(outputs))
-    unseen = len(healthy.between(trained_until(current) + 1, None))
+    return frame.take(frame.running & ~_alarm_periods(outputs))
+
+
+def divide(current: Model, frame: Frame) -> tuple[Frame, Frame]:
+    """The healthy rows to train a candidate on, and the newest ones, which neither model will have seen."""
+    healthy = healthy_rows(current, frame)
+    unseen = len(healthy.between(_trained_until(current) + 1, None))
     # Half of the new rows are left to learn from, or the candidate would only repeat the current model.
     held_out = min(max(int(_HELD_OUT_SHARE * len(healthy)), _FEWEST_HELD_OUT), unseen // 2)
     if held_out < _FEWEST_HELD_OUT:
         raise NotEnoughData(
-            f"too few new rows: the machine has run for {unseen:,} healthy rows since the current model's last, "
-            f"and a comparison needs {2 * _FEWEST_HELD_OUT}; wait for more, or retrain less often"
+            f"too few new rows: the machine has run for {unseen:,} healthy rows since the current model's "
+            f"last, and a comparison needs {2 * _FEWEST_HELD_OUT}; wait for more, or retrain less often"
         )
     return healthy.take(slice(-held_out)), healthy.take(slice(-held_out, None))
 
 
-def alarm_periods(outputs: Outputs) -> Flags:
+def _alarm_periods(outputs: Outputs) -> Flags:
     """The rows in alarm, with the rise that led to each alarm."""
     alarm = outputs["alarm"] > 0
     if not outputs.targets or not alarm.any():
@@ -52,7 +55,7 @@ def alarm_periods(outputs: Outputs) -> Flags:
     return widened
 
 
-def trained_until(model: Model) -> int:
+def _trained_until(model: Model) -> int:
     """The time of the model's last training row."""
     end = model.report["data"]["end"]
     return nanoseconds(datetime.fromisoformat(end)) if model.timed else int(end) * SECOND

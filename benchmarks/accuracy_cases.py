@@ -1,0 +1,58 @@
+"""The public, labelled data sets, each cut into training and test rows by its usual protocol."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+HELD_BACK_WELLS = ("WELL-00003", "WELL-00013", "WELL-00015")
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    held_back: bool  # never looked at while the default detector was being developed
+    rows: pd.DataFrame
+    trained: int  # the first so many rows
+    labels: np.ndarray  # for each later row: 1 in a fault, 0 in health, NaN if unlabelled
+    causes: list[tuple[int, int, set[str]]] = field(default_factory=list)  # first row, row after, tags
+
+
+def skab(data: Path) -> Iterator[Case]:
+    files = sorted(str(path) for path in data.glob("skab/*/*.csv") if "free" not in path.name)
+    for number, file in enumerate(map(Path, files)):
+        rows = pd.read_csv(file, sep=";", index_col="datetime", parse_dates=True)
+        labels = rows["anomaly"].to_numpy(float)[400:]
+        sensors = rows.drop(columns=["anomaly", "changepoint"])
+        yield Case(f"{file.parent.name}-{file.stem}", number % 3 == 2, sensors, 400, labels)
+
+
+def smd(data: Path) -> Iterator[Case]:
+    for number, file in enumerate(sorted(data.glob("smd/train/*.xz"))):
+        name = file.name.partition(".")[0]
+        train, test = (
+            np.loadtxt(data / "smd" / part / file.name, delimiter=",") for part in ("train", "test")
+        )
+        rows = pd.DataFrame(np.vstack([train, test]), columns=[f"m{n + 1}" for n in range(train.shape[1])])
+        causes = []
+        for line in (data / "smd" / "interpretation_label" / f"{name}.txt").read_text().split():
+            period, metrics = line.split(":")
+            first, after = (len(train) + int(row) for row in period.split("-"))
+            causes.append((first, after, {f"m{metric}" for metric in metrics.split(",")}))
+        labels = np.loadtxt(data / "smd" / "test_label" / f"{name}.txt")
+        yield Case(name, number % 3 == 2, rows, len(train), labels, causes)
+
+
+def three_w(data: Path) -> Iterator[Case]:
+    """Trained on the first 60% of each normal period. A transient counts as a fault."""
+    for file in sorted(data.glob("3w/*/*.xz")):
+        rows = pd.read_csv(file, index_col="timestamp", parse_dates=True)
+        classes = rows.pop("class").to_numpy(float)
+        trained = int(0.6 * (classes == 0).sum())
+        name = file.name.partition(".")[0]
+        yield Case(name, name.startswith(HELD_BACK_WELLS), rows, trained, np.sign(classes[trained:]))
+
+
+DATA_SETS = {"SKAB": skab, "SMD": smd, "3W": three_w}
