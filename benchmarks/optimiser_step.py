@@ -8,16 +8,14 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})  # before any library counts the cores
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 import torch
 
 from benchmarks.measuring import cpu_of, show
-from tagwatch.training.fitters.autoencoder import initial_parameters
-from tagwatch.training.gradients import dense_gradients
+from tagwatch.training.fitters.autoencoder import initial_parameters, with_ones
+from tagwatch.training.gradients import DenseGradients
 from tagwatch.training.stack import Member, Recipe, train_stack
 
 STACK, ROWS, BATCH, EPOCHS = 64, 20_000, 32, 4
@@ -32,10 +30,10 @@ starts = [initial_parameters(SIZES, random) for _ in range(STACK)]
 def ours() -> None:
     members = [
         Member(start, own, own, np.arange(ROWS), EPOCHS, random)
-        for start, own in zip(starts, rows, strict=True)
+        for start, own in zip(starts, map(with_ones, rows), strict=True)
     ]
     train_stack(
-        Recipe(partial(dense_gradients, activation="tanh"), BATCH, 0.001), members, "cpu", lambda done: None
+        Recipe(partial(DenseGradients, activation="tanh"), BATCH, 0.001), members, "cpu", lambda done: None
     )
 
 
@@ -62,10 +60,11 @@ def with_jax(feature_major: bool) -> Callable[[], Any]:
         zeros = jax.tree.map(jnp.zeros_like, parameters)
         return jax.lax.scan(step, (parameters, zeros, zeros, 0.0), order)[0][0]
 
+    apart = [[part for matrix in start for part in (matrix[:, 1:], matrix[:, :1])] for start in starts]
     compiled = jax.jit(jax.vmap(train))
 
     def run() -> Any:
-        parameters = [jnp.asarray(np.stack(layer), jnp.float32) for layer in zip(*starts, strict=True)]
+        parameters = [jnp.asarray(np.stack(layer), jnp.float32) for layer in zip(*apart, strict=True)]
         order = np.stack([random.permutation(ROWS) for _ in range(STACK * EPOCHS)]).reshape(
             STACK, STEPS, BATCH
         )
@@ -76,6 +75,7 @@ def with_jax(feature_major: bool) -> Callable[[], Any]:
 
 
 if __name__ == "__main__":
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})  # before JAX starts its threads
     torch.set_num_threads(1)
     own, peer = cpu_of(ours, 3), min(cpu_of(with_jax(layout), 3) for layout in (False, True))
     show("Tagwatch", "JAX, in its faster layout", "Ratio")

@@ -4,7 +4,7 @@ import torch
 
 from tagwatch.detectors import networks
 from tagwatch.training.fitters.autoencoder import initial_parameters
-from tagwatch.training.gradients import TORCH, dense_gradients
+from tagwatch.training.gradients import DenseGradients, TorchOperations
 from tagwatch.training.history import History
 from tagwatch.training.models import Request, train_model, train_models
 from tagwatch.training.stack import _Adam
@@ -20,20 +20,21 @@ def test_the_written_out_gradient_is_autograds(activation):
     parameters = [torch.tensor(random.normal(size=(3, *shape))) for shape in shapes]
     inputs, targets = torch.tensor(random.normal(size=(3, 5, 8))), torch.tensor(random.normal(size=(3, 3, 8)))
     gradients = [torch.empty_like(parameter) for parameter in parameters]
-    dense_gradients(parameters, gradients, inputs[None], targets, activation=activation)
+    padded = [torch.cat([torch.ones(3, 1, 8), rows], 1) for rows in (inputs, targets)]
+    DenseGradients(parameters, gradients, 8, activation=activation)(padded[0][None], padded[1])
 
     leaves, outputs = [parameter.clone().requires_grad_() for parameter in parameters], inputs
-    for weights, bias in zip(leaves[:-2:2], leaves[1:-2:2], strict=True):
-        outputs = ACTIVATIONS[activation](weights @ outputs + bias)
-    outputs = leaves[-2] @ outputs + leaves[-1]
-    for ours, theirs in zip(
-        gradients, torch.autograd.grad(((outputs - targets) ** 2).sum() / 2, leaves), strict=True
-    ):
-        torch.testing.assert_close(ours, theirs)
-    scored = networks.dense(
-        networks.NUMPY, [each[1].numpy() for each in parameters], inputs[1].numpy(), activation
-    )
-    np.testing.assert_allclose(scored[-1], outputs[1].detach(), atol=1e-9)
+    for matrix in leaves:
+        outputs = matrix[..., 1:] @ outputs + matrix[..., :1]
+        outputs = outputs if matrix is leaves[-1] else ACTIVATIONS[activation](outputs)
+    expected = torch.autograd.grad(((outputs - targets) ** 2).sum() / 2, leaves)
+    torch.testing.assert_close(gradients, list(expected))
+    for copies in (1, 100):  # many rows take another way to tanh
+        rows = np.tile(inputs[1].numpy(), copies)
+        scored = networks.dense(
+            networks.NUMPY.layer, [each[1].numpy() for each in parameters], rows, activation
+        )
+        np.testing.assert_allclose(scored[:, :8], outputs[1].detach(), atol=1e-9)
 
 
 def test_the_flat_optimiser_is_adam():
@@ -63,7 +64,9 @@ def test_the_lstm_agrees_with_torchs_on_the_same_weights():
         parameters += [last.weight.detach(), last.bias.detach()[:, None]]
         expected = last(outputs[-1]).T
     scored = networks.lstm(networks.NUMPY, [each.numpy() for each in parameters], list(window.mT.numpy()))
-    stacked = networks.lstm(TORCH, [each[None] for each in parameters], window.mT[:, None].unbind())
+    stacked = networks.lstm(
+        TorchOperations(), [each[None] for each in parameters], window.mT[:, None].unbind()
+    )
     np.testing.assert_allclose(scored, expected, atol=1e-6)
     np.testing.assert_allclose(stacked[0], expected, atol=1e-6)
 

@@ -1,5 +1,6 @@
 """The `tagwatch` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import gc
 import logging
 import os
 import sys
@@ -35,9 +36,13 @@ def tagwatch(
 def main() -> None:
     # The matrices are small, and BLAS threads that wait for work spin. This must precede NumPy's import.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Importing torch makes a million objects that live for good, and the collector would keep visiting them.
+    gc.set_threshold(100_000)
     logging.basicConfig(format="%(levelname)s %(message)s", level=logging.WARNING)
     try:
         app()
     except TagwatchError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(error.exit_code)
+    finally:
+        gc.freeze()  # spares the last collection, at exit

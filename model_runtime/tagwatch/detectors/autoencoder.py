@@ -10,7 +10,7 @@ from tagwatch.detectors.regression import Regression
 from tagwatch.frame import Array, Floats
 from tagwatch.spec import MachineSpec
 
-_BLOCK = 2048  # rows at a time, so that the activations stay in the cache
+_BLOCK = 768  # rows at a time, so that the activations stay in the cache
 
 
 class Autoencoder(Regression):
@@ -25,6 +25,6 @@ class Autoencoder(Regression):
         for start in range(0, len(inputs), _BLOCK):
             rows = slice(start, start + _BLOCK)
             predicted[rows] = networks.dense(
-                networks.NUMPY, self.parameters, inputs[rows].T, self.activation
-            )[-1].T
+                networks.NUMPY.layer, self.parameters, inputs[rows].T, self.activation
+            ).T
         return predicted, None

@@ -26,7 +26,7 @@ class MultiHot:
             present = encode(self.vocabulary, sequences[start : start + _BLOCK], self.length).T.astype(
                 np.float64
             )
-            rebuilt = networks.dense(networks.NUMPY, self.parameters, present, "tanh")[-1]
+            rebuilt = networks.dense(networks.NUMPY.layer, self.parameters, present, "tanh")
             scores[start : start + _BLOCK] = mean_squared_difference(present, rebuilt)
         # Equal sequences must tie exactly, whatever they were scored along with.
         scores = scores.astype(np.float32).astype(np.float64)

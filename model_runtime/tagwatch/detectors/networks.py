@@ -4,7 +4,7 @@ Activations are units by rows, which keeps the long axis innermost for the matri
 a leading axis to everything, with one network at each position.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -12,20 +12,26 @@ import numpy as np
 from tagwatch.detectors.contract import Tensors
 from tagwatch.frame import Array
 
+_FEW = 512  # values, below which the number of calls matters more than the arithmetic
+
 
 class Operations(Protocol):
-    def layer(self, weights: Any, bias: Any, inputs: Any, activation: str) -> Any: ...
-    def activate(self, values: Any, activation: str) -> Any: ...
+    def affine(self, weights: Any, bias: Any, inputs: Any) -> Any: ...
+    def tanh(self, values: Any) -> Any: ...
+    def sigmoid(self, values: Any) -> Any: ...
     def join(self, first: Any, second: Any, axis: int) -> Any: ...
     def quarters(self, values: Any) -> Sequence[Any]: ...
 
 
-def dense(ops: Operations, parameters: Sequence[Any], inputs: Any, activation: str) -> list[Any]:
-    """The inputs and every layer's activations. `parameters` are weights and biases in turn."""
-    activations = [inputs]
-    for index in range(0, len(parameters) - 2, 2):
-        activations.append(ops.layer(parameters[index], parameters[index + 1], activations[-1], activation))
-    return [*activations, ops.layer(parameters[-2], parameters[-1], activations[-1], "linear")]
+# (the layer's number, its matrix, its inputs, its activation or None for the output layer)
+Layer = Callable[[int, Any, Any, str | None], Any]
+
+
+def dense(layer: Layer, matrices: Sequence[Any], inputs: Any, activation: str) -> Any:
+    """Each layer is one matrix, whose first column is its bias."""
+    for index, matrix in enumerate(matrices):
+        inputs = layer(index, matrix, inputs, activation if index < len(matrices) - 1 else None)
+    return inputs
 
 
 def lstm(ops: Operations, parameters: Sequence[Any], window: Sequence[Any]) -> Any:
@@ -43,27 +49,40 @@ def lstm(ops: Operations, parameters: Sequence[Any], window: Sequence[Any]) -> A
         cell = None
         for inputs in window:
             if outputs:
-                gates = ops.layer(weights, bias, ops.join(inputs, outputs[-1], -2), "linear")
+                gates = ops.affine(weights, bias, ops.join(inputs, outputs[-1], -2))
             else:
-                gates = ops.layer(from_input, bias, inputs, "linear")
+                gates = ops.affine(from_input, bias, inputs)
             enter, keep, candidate, show = ops.quarters(gates)
-            entering = ops.activate(enter, "sigmoid") * ops.activate(candidate, "tanh")
-            cell = entering if cell is None else entering + ops.activate(keep, "sigmoid") * cell
-            outputs.append(ops.activate(show, "sigmoid") * ops.activate(cell, "tanh"))
+            entering = ops.sigmoid(enter) * ops.tanh(candidate)
+            cell = entering if cell is None else entering + ops.sigmoid(keep) * cell
+            outputs.append(ops.sigmoid(show) * ops.tanh(cell))
         window = outputs
-    return ops.layer(parameters[-2], parameters[-1], window[-1], "linear")
+    return ops.affine(parameters[-2], parameters[-1], window[-1])
 
 
 class NumpyOperations:
-    def layer(self, weights: Array, bias: Array, inputs: Array, activation: str) -> Array:
-        return self.activate(weights @ inputs + bias, activation)
+    """NumPy's tanh in float64 takes twice the time of exp and a division."""
 
-    def activate(self, values: Array, activation: str) -> Any:
+    def layer(self, index: int, matrix: Array, inputs: Array, activation: str | None) -> Array:
+        sums = self.affine(matrix[:, 1:], matrix[:, :1], inputs)
         if activation == "tanh":
-            return np.tanh(values)
+            return self.tanh(sums)
         if activation == "sigmoid":
-            return 0.5 + 0.5 * np.tanh(0.5 * values)  # unlike exp, this cannot overflow
-        return np.maximum(values, 0) if activation == "relu" else values
+            return self.sigmoid(sums)
+        return np.maximum(sums, 0) if activation == "relu" else sums
+
+    def affine(self, weights: Array, bias: Array, inputs: Array) -> Array:
+        sums: Array = weights @ inputs
+        sums += bias
+        return sums
+
+    def tanh(self, values: Array) -> Any:
+        return np.tanh(values) if values.size < _FEW else 2 * self.sigmoid(2 * values) - 1
+
+    def sigmoid(self, values: Array) -> Any:
+        powers = np.exp(np.minimum(values, 40.0))
+        powers /= powers + 1
+        return powers
 
     def join(self, first: Array, second: Array, axis: int) -> Array:
         return np.concatenate([first, second], axis)

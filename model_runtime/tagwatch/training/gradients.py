@@ -1,6 +1,8 @@
 """The networks in torch, and their gradients, for a stack of networks at once.
 
 Each gradient is that of half the sum of squared errors. Adam ignores the factor to the mean.
+
+tanh(x) is computed as 2·sigmoid(2x) - 1, since torch's own tanh costs several times more on many CPUs.
 """
 
 from collections.abc import Sequence
@@ -13,22 +15,69 @@ from tagwatch.detectors import networks
 _MINUS_ONE = torch.tensor(-1.0)
 
 
+class DenseGradients:
+    """Written out, into buffers that are made once: a third of autograd's time on networks this small.
+
+    Every layer's inputs start with a row of ones, so that one product gives a weight's gradient and a bias's.
+    The rows that it is called with must too.
+    """
+
+    def __init__(
+        self, parameters: list[Tensor], gradients: list[Tensor], batch_size: int, *, activation: str
+    ) -> None:
+        self.parameters, self.gradients, self.activation = parameters, gradients, activation
+        stack, units = len(parameters[0]), [matrix.shape[1] for matrix in parameters]
+        self.padded = [parameters[0].new_ones(stack, 1 + count, batch_size) for count in units[:-1]]
+        self.hidden = [padded[:, 1:] for padded in self.padded]
+        self.by_row = [padded.mT for padded in self.padded]
+        self.backwards = [matrix[:, :, 1:].mT for matrix in parameters]
+        # A layer's sums are needed only beside its neighbour's, so two buffers serve all and stay in the cache.
+        pair = parameters[0].new_zeros(2, stack * max(units) * batch_size)
+        self.sums = [
+            pair[layer % 2, : stack * count * batch_size].view(stack, count, batch_size)
+            for layer, count in enumerate(units)
+        ]
+
+    def layer(self, index: int, matrix: Tensor, inputs: Tensor, activation: str | None) -> Tensor:
+        sums = self.sums[index].baddbmm_(matrix, inputs, beta=0, alpha=2 if activation == "tanh" else 1)
+        if activation is None:
+            return sums
+        if activation == "tanh":
+            torch.add(_MINUS_ONE, sums.sigmoid_(), alpha=2, out=self.hidden[index])
+        elif activation == "sigmoid":
+            self.hidden[index].copy_(sums.sigmoid_())
+        else:
+            self.hidden[index].copy_(sums.relu_() if activation == "relu" else sums)
+        return self.padded[index]
+
+    def __call__(self, window: Tensor, targets: Tensor) -> None:
+        inputs = window[0]
+        gradient = networks.dense(self.layer, self.parameters, inputs, self.activation).sub_(targets[:, 1:])
+        for below in reversed(range(len(self.hidden))):
+            torch.bmm(gradient, self.by_row[below], out=self.gradients[below + 1])
+            gradient = torch.bmm(self.backwards[below + 1], gradient, out=self.sums[below])
+            if self.activation == "relu":
+                gradient.mul_(self.hidden[below] > 0)
+            elif self.activation != "linear":
+                _BACKWARD[self.activation](gradient, self.hidden[below], grad_input=gradient)
+        torch.bmm(gradient, inputs.mT, out=self.gradients[0])
+
+
+_BACKWARD = {
+    "tanh": torch.ops.aten.tanh_backward.grad_input,
+    "sigmoid": torch.ops.aten.sigmoid_backward.grad_input,
+}
+
+
 class TorchOperations:
-    """tanh(x) is computed as 2·sigmoid(2x) - 1: torch's own tanh costs several times more on many CPUs."""
+    def affine(self, weights: Tensor, bias: Tensor, inputs: Tensor) -> Tensor:
+        return torch.baddbmm(bias, weights, inputs)
 
-    def layer(self, weights: Tensor, bias: Tensor, inputs: Tensor, activation: str) -> Tensor:
-        if activation == "tanh":
-            return torch.add(
-                _MINUS_ONE, torch.baddbmm(bias, weights, inputs, beta=2, alpha=2).sigmoid_(), alpha=2
-            )
-        return self.activate(torch.baddbmm(bias, weights, inputs), activation)
+    def tanh(self, values: Tensor) -> Tensor:
+        return torch.add(_MINUS_ONE, (values + values).sigmoid_(), alpha=2)
 
-    def activate(self, values: Tensor, activation: str) -> Tensor:
-        if activation == "tanh":
-            return torch.add(_MINUS_ONE, (values + values).sigmoid_(), alpha=2)
-        if activation == "sigmoid":
-            return values.sigmoid()
-        return values.relu() if activation == "relu" else values
+    def sigmoid(self, values: Tensor) -> Tensor:
+        return values.sigmoid()
 
     def join(self, first: Tensor, second: Tensor, axis: int) -> Tensor:
         return torch.cat([first, second], axis)
@@ -37,36 +86,13 @@ class TorchOperations:
         return values.chunk(4, -2)
 
 
-TORCH = TorchOperations()
+class LstmGradients:
+    def __init__(self, parameters: list[Tensor], gradients: list[Tensor], batch_size: int) -> None:
+        self.leaves = [parameter.detach().requires_grad_() for parameter in parameters]
+        self.gradients = gradients
 
-_BACKWARD = {
-    "tanh": torch.ops.aten.tanh_backward.default,
-    "sigmoid": torch.ops.aten.sigmoid_backward.default,
-    "relu": lambda gradient, output: gradient * (output > 0),
-    "linear": lambda gradient, output: gradient,
-}
-
-
-def dense_gradients(
-    parameters: list[Tensor], gradients: list[Tensor], window: Tensor, targets: Tensor, *, activation: str
-) -> None:
-    """Written out, which takes a third of autograd's time on networks this small."""
-    *activations, outputs = networks.dense(TORCH, parameters, window[0], activation)
-    gradient = outputs.sub_(targets)
-    for layer in reversed(range(len(activations))):
-        torch.bmm(gradient, activations[layer].mT, out=gradients[2 * layer])
-        torch.sum(gradient, -1, keepdim=True, out=gradients[2 * layer + 1])
-        if layer:
-            gradient = _BACKWARD[activation](
-                torch.bmm(parameters[2 * layer].mT, gradient), activations[layer]
-            )
-
-
-def lstm_gradients(
-    parameters: list[Tensor], gradients: list[Tensor], window: Tensor, targets: Tensor
-) -> None:
-    leaves = [parameter.detach().requires_grad_() for parameter in parameters]
-    outputs = networks.lstm(TORCH, leaves, window.unbind())
-    found = torch.autograd.grad(outputs, leaves, outputs.detach() - targets, materialize_grads=True)
-    for gradient, value in zip(gradients, found, strict=True):
-        gradient.copy_(value)
+    def __call__(self, window: Tensor, targets: Tensor) -> None:
+        outputs = networks.lstm(TorchOperations(), self.leaves, window.contiguous().unbind())
+        found = torch.autograd.grad(outputs, self.leaves, outputs.detach() - targets, materialize_grads=True)
+        for gradient, value in zip(self.gradients, found, strict=True):
+            gradient.copy_(value)

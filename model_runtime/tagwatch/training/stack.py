@@ -14,8 +14,8 @@ from torch import Tensor
 from tagwatch.frame import Array, Integers
 from tagwatch.training.fitters import Advance
 
-# (parameters, gradients to fill, window of inputs, targets)
-Gradients = Callable[[list[Tensor], list[Tensor], Tensor, Tensor], None]
+# From the parameters, the gradients to fill and the batch size: what fills them from a window and its targets.
+Gradients = Callable[[list[Tensor], list[Tensor], int], Callable[[Tensor, Tensor], None]]
 
 _ROWS_AHEAD = 8192  # row numbers drawn for each network at a time
 
@@ -60,8 +60,9 @@ def train_stack(
     step, active = 0, len(ranked)
     while active:
         count = min(lengths[active - 1] - step, max(_ROWS_AHEAD // recipe.batch_size, 1))
+        find_gradients = recipe.gradients(optimiser.parameters, optimiser.gradients, recipe.batch_size)
         for window, targets in rows.batches(active, count):
-            recipe.gradients(optimiser.parameters, optimiser.gradients, window, targets)
+            find_gradients(window, targets)
             optimiser.step()
         step += count
         advance(sum(count / length for length in lengths[:active]))

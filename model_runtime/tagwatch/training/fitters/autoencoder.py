@@ -9,7 +9,7 @@ from tagwatch.detectors import Tensors
 from tagwatch.frame import Array
 from tagwatch.training.fitters import Advance, FitTask
 from tagwatch.training.fitters.network import Design, fit_networks, glorot, layer_sizes
-from tagwatch.training.gradients import dense_gradients
+from tagwatch.training.gradients import DenseGradients
 from tagwatch.training.stack import Recipe
 
 STACKS = True
@@ -23,18 +23,25 @@ def _design(task: FitTask) -> Design:
     settings = task.spec.detector.autoencoder
     assert settings
     sizes = layer_sizes(task, settings)
-    gradients = partial(dense_gradients, activation=settings.activation)
+    gradients = partial(DenseGradients, activation=settings.activation)
     # A padded sigmoid unit gives 0.5, not 0, so those networks stack only with their own shape.
     key = tuple(sizes) if settings.activation == "sigmoid" else settings.activation
     recipe = Recipe(gradients, settings.batch_size, settings.learning_rate)
-    return Design(settings, recipe, key, _shapes(sizes), partial(initial_parameters, sizes))
+    shapes: list[tuple[int, ...]] = [(units, 1 + inputs) for inputs, units in pairwise(sizes)]
+    return Design(settings, recipe, key, shapes, partial(initial_parameters, sizes), with_ones, _rescale)
 
 
 def initial_parameters(sizes: list[int], random: np.random.Generator) -> list[Array]:
-    return [
-        np.zeros(shape) if index % 2 else glorot(random, shape) for index, shape in enumerate(_shapes(sizes))
-    ]
+    return [np.insert(glorot(random, (units, inputs)), 0, 0.0, axis=1) for inputs, units in pairwise(sizes)]
 
 
-def _shapes(sizes: list[int]) -> list[tuple[int, ...]]:
-    return [shape for inputs, units in pairwise(sizes) for shape in ((units, inputs), (units, 1))]
+def with_ones(rows: Array) -> Array:
+    """A first column of ones, which meets each matrix's column of biases."""
+    padded = np.ones((len(rows), 1 + rows.shape[1]), dtype=rows.dtype)
+    padded[:, 1:] = rows
+    return padded
+
+
+def _rescale(matrices: list[Array], unit: float) -> None:
+    matrices[0][:, 1:] /= unit
+    matrices[-1] *= unit

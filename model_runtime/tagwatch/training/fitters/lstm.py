@@ -9,7 +9,7 @@ from tagwatch.frame import Array
 from tagwatch.spec import MachineSpec
 from tagwatch.training.fitters import Advance, FitTask
 from tagwatch.training.fitters.network import Design, fit_networks, glorot, layer_sizes
-from tagwatch.training.gradients import lstm_gradients
+from tagwatch.training.gradients import LstmGradients
 from tagwatch.training.stack import Recipe
 
 STACKS = True
@@ -43,6 +43,12 @@ def _design(task: FitTask) -> Design:
         return [*parameters, glorot(random, shapes[-2]), np.zeros(shapes[-1])]
 
     recipe = Recipe(
-        lstm_gradients, settings.batch_size, settings.learning_rate, settings.lookback, settings.offset
+        LstmGradients, settings.batch_size, settings.learning_rate, settings.lookback, settings.offset
     )
-    return Design(settings, recipe, "lstm", shapes, initialise)
+    return Design(settings, recipe, "lstm", shapes, initialise, lambda rows: rows, _rescale)
+
+
+def _rescale(parameters: list[Array], unit: float) -> None:
+    parameters[0] /= unit
+    parameters[-2] *= unit
+    parameters[-1] *= unit

@@ -10,14 +10,14 @@ from tagwatch.detectors.tokens import Sequences, Vocabulary
 from tagwatch.errors import LimitError
 from tagwatch.frame import Array
 from tagwatch.spec.detectors import Sequence
-from tagwatch.training.fitters.autoencoder import initial_parameters
-from tagwatch.training.gradients import dense_gradients
+from tagwatch.training.fitters.autoencoder import initial_parameters, with_ones
+from tagwatch.training.gradients import DenseGradients
 from tagwatch.training.stack import Member, Recipe
 from tagwatch.training.stacking import Plan, train_networks
 
 _MOST_TOKENS = 10_000
 _MOST_ENTRIES = 25_000_000  # of the vectors that are trained on
-_RECIPE = Recipe(partial(dense_gradients, activation="tanh"), batch_size=64, learning_rate=0.003)
+_RECIPE = Recipe(partial(DenseGradients, activation="tanh"), batch_size=64, learning_rate=0.003)
 _STEPS = 2000
 
 
@@ -33,6 +33,7 @@ def fit(settings: Sequence, sequences: Sequences, tokens: list[str], seed: int) 
     vectors = encode(
         Vocabulary(tensors["vocabulary"]), [sequences.distinct[row] for row in rows], settings.length
     )
+    vectors = with_ones(vectors)
     outer, bottleneck = min(width, 64), min(-(-width // 2), 32)
     parameters = initial_parameters([width, outer, bottleneck, outer, width], random)
     epochs = -(-_STEPS * _RECIPE.batch_size // max(len(rows), _RECIPE.batch_size))

@@ -28,6 +28,8 @@ class Design:
     key: Hashable  # beyond the recipe's numbers and the depth, what two networks must share to be stacked
     shapes: list[tuple[int, ...]]
     initialise: Callable[[np.random.Generator], list[Array]]
+    arrange: Callable[[Array], Array]  # rows, as the gradients take them
+    rescale: Callable[[list[Array], float], None]  # makes the network take and give rows this much larger
 
 
 def layer_sizes(task: FitTask, settings: Network) -> list[int]:
@@ -43,10 +45,13 @@ def fit_networks(
     tasks: list[FitTask], design_of: Callable[[FitTask], Design], advance: Advance
 ) -> list[Tensors]:
     scalings: list[dict[str, Array]] = [{} for _ in tasks]
-    plans = [_plan(task, design_of(task), scaling) for task, scaling in zip(tasks, scalings, strict=True)]
+    designs = [design_of(task) for task in tasks]
+    trained = train_networks(list(map(_plan, tasks, designs, scalings)), advance)
+    for design, parameters in zip(designs, trained, strict=True):
+        design.rescale(parameters, _SPREADS_PER_UNIT)
     return [
-        with_usual_error(task, scaling | networks.as_tensors(_for_standard_rows(parameters)))
-        for task, scaling, parameters in zip(tasks, scalings, train_networks(plans, advance), strict=True)
+        with_usual_error(task, scaling | networks.as_tensors(parameters))
+        for task, scaling, parameters in zip(tasks, scalings, trained, strict=True)
     ]
 
 
@@ -74,8 +79,12 @@ def _member(task: FitTask, design: Design, scaling: dict[str, Array]) -> Member:
     scaled = standardise(task)
     scaling |= scaled.tensors
     values = np.multiply(scaled.values, 1 / _SPREADS_PER_UNIT, dtype=np.float32)
-    inputs = values[:, : len(task.spec.tags)]
-    targets = inputs if task.spec.targets == tuple(task.spec.tags) else values[:, task.target_columns]
+    inputs = design.arrange(values[:, : len(task.spec.tags)])
+    targets = (
+        inputs
+        if task.spec.targets == tuple(task.spec.tags)
+        else design.arrange(values[:, task.target_columns])
+    )
     random = np.random.default_rng(task.seed)
     starts = _window_starts(task, design.recipe.offset)
     return Member(design.initialise(random), inputs, targets, starts, design.settings.epochs, random)
@@ -89,9 +98,3 @@ def _window_starts(task: FitTask, offset: int) -> Integers:
             f"a fold has no {offset + 1} rows without a stop or a gap; shorten lookback, or raise maxGap"
         )
     return starts
-
-
-def _for_standard_rows(parameters: list[Array]) -> list[Array]:
-    """Folds the training scale into the first and the last layer."""
-    first, *middle, weights, bias = parameters
-    return [first / _SPREADS_PER_UNIT, *middle, weights * _SPREADS_PER_UNIT, bias * _SPREADS_PER_UNIT]
