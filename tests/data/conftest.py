@@ -40,7 +40,7 @@ class Plant:
         return data.open_source(self.machine().source, data.Access(self.folder, self.secrets))
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def exports(tmp_path_factory):
     folder = tmp_path_factory.mktemp("exports")
     WIDE.to_csv(folder / "wide.csv", index=False)
@@ -54,18 +54,24 @@ def exports(tmp_path_factory):
     return folder
 
 
-@pytest.fixture(scope="session")
-def s3(tmp_path_factory, exports):
+@pytest.fixture(scope="package", autouse=True)
+def seaweedfs(tmp_path_factory):
+    """Started before the first test, since it takes no write in its first 15 seconds."""
     with servers.seaweedfs(tmp_path_factory.mktemp("s3")) as server:
-        keys = {name.lower(): value for name, value in servers.S3_KEYS.items()}
-        store = S3Store("plant", endpoint=server.url, client_options={"allow_http": True}, **keys)
-        for path in exports.rglob("*.*"):
-            store.put(f"exports/{path.relative_to(exports)}", path.read_bytes())
-        store.put("exports-private/wide.csv", (exports / "wide.csv").read_bytes())
         yield server
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
+def s3(seaweedfs, exports):
+    keys = {name.lower(): value for name, value in servers.S3_KEYS.items()}
+    store = S3Store("plant", endpoint=seaweedfs.url, client_options={"allow_http": True}, **keys)
+    for path in exports.rglob("*.*"):
+        store.put(f"exports/{path.relative_to(exports)}", path.read_bytes())
+    store.put("exports-private/wide.csv", (exports / "wide.csv").read_bytes())
+    return seaweedfs
+
+
+@pytest.fixture(scope="package")
 def postgres(tmp_path_factory):
     with servers.postgres(tmp_path_factory.mktemp("postgres")) as server, server.connect() as connection:
         odd = ODD_TAG.replace('"', '""')
@@ -82,7 +88,7 @@ def postgres(tmp_path_factory):
         yield server
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def influxdb(tmp_path_factory):
     def escape(name):
         return name.replace(" ", "\\ ").replace('"', '\\"')
@@ -117,7 +123,7 @@ def remote_write(series):
     return pa.compress(message, "snappy", asbytes=True)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def prometheus(tmp_path_factory):
     series = [
         ({"__name__": "reading", "pump": pump, "tag": tag}, table[tag])

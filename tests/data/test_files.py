@@ -1,6 +1,8 @@
 """The files source: its root, its globs, and files that change while they are read."""
 
 import gzip
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -51,6 +53,17 @@ def test_a_link_within_the_root_is_followed(root):
     (root / "latest.csv").symlink_to("2026 [final].csv")
     for path in ("latest.csv", "2026 [final].csv"):
         assert len(prepare(root, source={"path": path}).frame) == 600
+
+
+def test_a_clean_file_is_read_without_loading_pandas(root):
+    ROWS.mask(ROWS == 0).to_csv(root / "log.csv")
+    program = (
+        "import sys, pathlib; from tagwatch import data, spec;"
+        "pump = spec.resolve({'metadata': {'name': 'a'}, "
+        "'spec': {'tags': ['flow'], 'source': {'path': '*'}}});"
+        "print(len(data.frame_from_file(pump.spec, pathlib.Path('log.csv'))), 'pandas' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], cwd=root, text=True) == "570 False\n"
 
 
 def test_a_missing_file_is_named(root):

@@ -22,7 +22,7 @@ from tagwatch.errors import DataError, LimitError
 _DELIMITERS = "\t;|,"  # the comma is last, since it may as well be a decimal mark
 _NO_DELIMITER = "\x1f"
 _HEAD_BYTES = 2**18
-_HEAD_LINES = 200
+_HEAD_LINES = 120  # title lines, the header and enough rows to tell what the columns hold
 _BLOCK_BYTES = 2**22
 MAX_LINE_BYTES = 2**24
 
@@ -104,11 +104,12 @@ class DelimitedFile:
 
     def _parse(self, block: bytes) -> Cells:
         """The quickest way first. Words among the numbers, and then uneven rows, each take a slower one."""
+        only_points = self.delimiter == "," and b'"' not in block
         try:
-            if self.decimal is None:
-                head = block[: _last_line_end(block[: _HEAD_BYTES // 4])]
+            if self.decimal is None and not only_points:
+                head = block[: _last_line_end(block[: _HEAD_BYTES // 16])]
                 self._settle_decimal(self._convert(head or block, as_text=True))
-            if self.decimal is not None:
+            if self.decimal or only_points or (b"." not in block and b"," not in block):
                 return self._convert(block, as_text=False)
         except (pa.ArrowInvalid, DataError):
             pass
@@ -195,8 +196,7 @@ def _is_data(cell: str) -> bool:
 
 
 def _typical(cells: list[str]) -> str:
-    filled = [cell for cell in cells if cell]
-    return next((cell for cell in filled if _is_data(cell)), filled[0] if filled else "")
+    return next(filter(_is_data, cells), next(filter(None, cells), ""))
 
 
 def _expected_names(query: Query) -> set[str]:
@@ -217,7 +217,7 @@ def _header_marks(rows: Rows, query: Query) -> list[int]:
         folded = {fold(cell) for cell in cells}
         dated = any(LOOKS_LIKE_DATE.match(cell) for cell in cells)
         marks.append(0 if dated else len(folded & expected) + len(folded & usual))
-        if marks[-1] > len(expected) > 0:
+        if marks[-1] >= max(len(expected), 3) or (dated and max(marks) > 2):
             break
     return marks
 
@@ -231,8 +231,12 @@ def _find_delimiter(lines: list[str], query: Query) -> str:
     if not query.selection.header or not filled:
         return common[0] if common else _NO_DELIMITER
     candidates = list(dict.fromkeys([*common[:1], _NO_DELIMITER, *present]))
-    marks = [max(_header_marks(_split(filled[:100], mark), query), default=0) for mark in candidates]
-    return candidates[marks.index(max(marks))]
+    marks: dict[str, int] = {}
+    for mark in candidates:
+        marks[mark] = max(_header_marks(_split(filled, mark), query), default=0)
+        if marks[mark] > 2:
+            break
+    return max(marks, key=marks.__getitem__)
 
 
 def _find_header(rows: Rows, query: Query) -> tuple[list[str], int]:

@@ -4,9 +4,8 @@ import io
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
-import pandas as pd
 import pyarrow as pa
 
 from tagwatch.data.binning import collect
@@ -23,6 +22,9 @@ from tagwatch.limits import MAX_REQUEST_READINGS
 from tagwatch.spec import sources
 from tagwatch.spec.machine import MachineSpec
 from tagwatch.spec.sources import MachineSource
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # A small compressed body can hold far more than it seems to. This leaves room for resampling.
 _MOST_POSTED_CELLS = 8 * MAX_REQUEST_READINGS
@@ -62,14 +64,14 @@ def frame_from_bytes(spec: MachineSpec, body: bytes, content_type: str) -> Frame
     return frame_from_table(spec, table)
 
 
-def frame_from_pandas(spec: MachineSpec, rows: pd.DataFrame) -> Frame:
+def frame_from_pandas(spec: MachineSpec, rows: "pd.DataFrame") -> Frame:
     return frame_from_table(spec, _table_of(rows, spec.source))
 
 
 class PandasSource(Source):
     """A DataFrame in the place of a Machine's source."""
 
-    def __init__(self, rows: pd.DataFrame) -> None:
+    def __init__(self, rows: "pd.DataFrame") -> None:
         super().__init__(sources.Source.model_validate({"name": "rows", "files": {}}), Access())
         self._rows = rows
 
@@ -77,10 +79,10 @@ class PandasSource(Source):
         return _read_table(query, _table_of(self._rows, query.selection))
 
 
-def _table_of(rows: pd.DataFrame, selection: MachineSource) -> pa.Table:
+def _table_of(rows: "pd.DataFrame", selection: MachineSource) -> pa.Table:
     """The times are the index, or a column."""
     columns = [(str(name), rows.iloc[:, place]) for place, name in enumerate(rows.columns)]
-    if isinstance(rows.index, pd.DatetimeIndex):
+    if rows.index.dtype.kind == "M":
         name = selection.time_column or "timestamp"
         columns = [(name, rows.index.to_series()), *(column for column in columns if column[0] != name)]
     elif rows.index.name is not None and rows.index.name not in rows.columns:

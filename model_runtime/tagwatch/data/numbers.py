@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tagwatch.errors import DataError
-from tagwatch.frame import Floats
+from tagwatch.frame import Array, Floats
 
 _PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _SWITCHES = {"true": "1", "on": "1", "yes": "1", "false": "0", "off": "0", "no": "0"}
@@ -94,8 +94,21 @@ def to_numbers(column: pa.Array, decimal: str | None) -> tuple[Floats, Counter[s
 
 
 def _as_floats(column: pa.Array) -> Floats:
-    numbers: Floats = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-    return numbers
+    return as_numpy(column.cast(pa.float64(), safe=False), np.float64, np.nan)
+
+
+def as_numpy(column: pa.Array, kind: type, missing: float) -> Array:
+    """For 64-bit types. Arrow's own `to_numpy` loads pandas, which takes longer than reading most files."""
+    if not len(column):
+        return np.empty(0, kind)
+    validity, content = column.buffers()
+    rows = slice(column.offset, column.offset + len(column))
+    values: Array = np.frombuffer(content, kind, count=rows.stop)[rows]
+    if not column.null_count:
+        return values
+    return np.where(
+        np.unpackbits(np.frombuffer(validity, np.uint8), bitorder="little")[rows], values, missing
+    )
 
 
 def _count(words: pa.Array) -> Counter[str]:

@@ -33,16 +33,19 @@ def report(frame: Frame, bins: Bins, max_gap: int | None) -> dict[str, Any]:
 
 
 def _describe(column: Floats, unreadable: Counter[str]) -> dict[str, Any]:
+    column = np.ascontiguousarray(column)
     missing = np.isnan(column)
-    readings = column[~missing]
+    readings = column[~missing] if missing.any() else column
     repeats = np.diff(np.flatnonzero(readings[1:] != readings[:-1]), prepend=-1, append=len(readings) - 1)
     constant = len(readings) > 0 and len(repeats) == 1
     # A valve or a set point always stands still for long. Frozen is a tag that usually does not.
-    frozen = 0 if constant else int(repeats[repeats >= _FROZEN_ROWS * max(np.median(repeats), 1)].sum())
-    present = np.flatnonzero(~missing)
+    frozen = 0
+    if not constant and repeats.max() >= _FROZEN_ROWS:
+        frozen = int(repeats[repeats >= _FROZEN_ROWS * np.median(repeats)].sum())
+    outages = np.diff(np.flatnonzero(~missing), prepend=-1, append=len(column)) - 1 if missing.any() else [0]
     return {
         "missing": int(missing.sum()),
-        "longestMissing": int(np.diff(present, prepend=-1, append=len(column)).max()) - 1,
+        "longestMissing": int(np.max(outages)),
         "invalid": unreadable.total(),
         "invalidValues": dict(unreadable.most_common(5)),
         "frozen": frozen,

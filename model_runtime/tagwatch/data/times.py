@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tagwatch.data.numbers import is_text, to_numbers
+from tagwatch.data.numbers import as_numpy, is_text, to_numbers
 from tagwatch.errors import DataError
 from tagwatch.frame import SECOND, Flags, Floats, Integers
 from tagwatch.spec.sources import MachineSource
@@ -50,12 +50,10 @@ class TimeReader:
             return _parse(text, self._format), everywhere & ("%z" not in self._format.lower())
         if not is_text(column):
             return self._from_numbers(column)
-        if not self._format:
-            for zone in (None, "UTC"):
-                try:
-                    return _nanoseconds(column.cast(pa.timestamp("ns", zone))), everywhere & (zone is None)
-                except pa.ArrowInvalid:
-                    continue
+        if not self._format and len(column):
+            zone = "UTC" if re.search(_HAS_ZONE, column[0].as_py() or "") else None
+            with suppress(pa.ArrowInvalid):
+                return _nanoseconds(column.cast(pa.timestamp("ns", zone))), everywhere & (zone is None)
         text = pc.utf8_trim_whitespace(column.cast(pa.string()))
         numeric = pc.match_substring_regex(text, r"^-?\d+([.,]\d+)?([eE]\+?\d+)?$")
         with_digits = pc.sum(pc.match_substring_regex(text, r"\d")).as_py() or 0
@@ -142,7 +140,7 @@ class TimeReader:
         wall = time[local]
         summer, winter = self._localize(wall, summer=True), self._localize(wall, summer=False)
         if (summer == NO_TIME).any():
-            skipped = pd.Timestamp(int(wall[summer == NO_TIME][0]))
+            skipped = wall[summer == NO_TIME].view("datetime64[ns]").astype("datetime64[s]")[0]
             raise DataError(
                 f"{skipped} never happened in {self._zone.key}, where the clocks skip that hour; if the "
                 "logger keeps winter time, set source.timezone to a fixed zone, such as Etc/GMT-1 for UTC+1"
@@ -176,6 +174,8 @@ class TimeReader:
         return (2 * late - early) * SECOND
 
     def _localize(self, wall: Integers, *, summer: bool) -> Integers:
+        import pandas as pd
+
         index = pd.DatetimeIndex(wall.view("datetime64[ns]"))
         zoned = index.tz_localize(self._zone, ambiguous=np.full(len(wall), summer), nonexistent="NaT")
         return zoned.tz_convert(None).to_numpy().view(np.int64).copy()
@@ -190,11 +190,12 @@ def _nanoseconds(column: pa.Array) -> Integers:
         column = column.cast(pa.timestamp("ns", getattr(column.type, "tz", None)))
     except pa.ArrowInvalid:
         raise DataError("a time lies outside the years 1678 to 2261; remove that row") from None
-    time: Integers = column.cast(pa.int64()).fill_null(NO_TIME).to_numpy()
-    return time
+    return as_numpy(column, np.int64, NO_TIME)
 
 
 def _parse(text: pa.Array, form: str) -> Integers:
+    import pandas as pd
+
     try:
         parsed = pd.to_datetime(
             text.to_pandas(), format=form, errors="coerce", utc=True, dayfirst=form == "mixed"

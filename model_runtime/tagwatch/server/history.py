@@ -66,9 +66,9 @@ def with_past(model: Model, source: data.Source, start: int, end: int) -> Frame:
 
 
 def _is_settled(model: Model, past: Frame) -> bool:
-    """Whether there is a row after the warm-up at which no alarm is open."""
-    running = np.flatnonzero(past.running)
-    return len(running) > model.warm_up and not model.score(past)[0]["alarm"][running[model.warm_up] :].all()
+    if past.running.sum() <= model.warm_up:
+        return False
+    return model.alarms.has_settled(model.score(past)[0]["alarm"][past.running], model.warm_up)
 
 
 def trained_period(model: Model) -> tuple[int, int]:
