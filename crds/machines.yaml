@@ -242,8 +242,8 @@ spec:
                       properties:
                         kind:
                           description: A `step` shifts the tag, `wear` shifts it more and more, a `frozen` tag repeats
-                            one value, a `dead` one gives none, and with `relation` it keeps its range but follows
-                            the others no more.
+                            one value, a `dead` one gives none, and with `relation` it keeps its range but leaves
+                            the others.
                           enum:
                           - step
                           - wear

@@ -55,7 +55,7 @@ def test_work_goes_on_after_the_api_server_restarts_and_every_token_is_replaced(
     (first,) = plant.ready("a")
     processes = [running.process.pid for running in (tagwatch.operator, *plant.servers)]
 
-    tagwatch.nodes.rotate_tokens()
+    tagwatch.nodes.rotate_tokens(tagwatch.operator, *plant.servers)
     plant.change("a", tags=[*TAGS, "speed"])
     with tagwatch.plane.api_server_down():
         assert plant.served() == {"a": first}

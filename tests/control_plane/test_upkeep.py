@@ -65,7 +65,7 @@ def test_a_servers_memory_is_level_after_200_promotions_and_200_deletions(plant)
         plant.until(lambda: plant.served() == dict(zip(names, revisions, strict=True)))
 
     def delete_all():
-        plant.until(lambda: len(scored()) == len(names))
+        plant.until(lambda: sum(map(bool, plant.served().values())) == len(names))
         plant.delete(MACHINE)
         plant.until(lambda: not plant.served() and not scored())
 
@@ -78,6 +78,7 @@ def test_a_servers_memory_is_level_after_200_promotions_and_200_deletions(plant)
     before = server.resident_mb()
     for revisions in [first, second] * 4:
         promote_all(revisions)
+    plant.until(lambda: len(scored()) == len(names))
     for _ in range(7):
         delete_all()
         plant.add(*(machine(name, training={"seed": 1}) for name in names))

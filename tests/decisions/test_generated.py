@@ -1,5 +1,7 @@
 """The generated files, and the layout that they and the packaging rely on."""
 
+import inspect
+import re
 from pathlib import Path
 
 import pytest
@@ -7,6 +9,8 @@ import yaml
 from pydantic import BaseModel
 
 from tagwatch import __version__
+from tagwatch.spec import FleetSpec, parse, resolve
+from tagwatch_operator.decisions import readiness
 from tagwatch_operator.generate.crds import RESOURCES, definition
 from tagwatch_operator.generate.files import generated
 from tagwatch_operator.generate.schema import inlined, structural
@@ -52,3 +56,21 @@ def test_the_chart_has_the_packages_version():
 
 def test_no_source_root_is_a_package_for_one_would_hide_pythons_operator_module():
     assert list(ROOT.glob("operator/__init__.py")) + list(ROOT.glob("model_runtime/__init__.py")) == []
+
+
+def test_every_reason_that_a_condition_can_have_is_documented():
+    source = "".join(path.read_text() for path in (ROOT / "operator").rglob("*.py"))
+    reasons = set(re.findall(r'(?:Problem\(|_Lacking\(|Summary\(\w+, )\s*"([A-Z]\w+)"', source))
+    reasons |= set(re.findall(r'reason = "(\w+)"', (ROOT / "model_runtime/tagwatch/errors.py").read_text()))
+    reasons |= set(re.findall(r'"([A-Z]\w+)"', inspect.getsource(readiness))) - {"Trained", "Rejected"}
+    documented = set(re.findall(r"`(\w+)`", (ROOT / "docs/troubleshooting.md").read_text()))
+    assert len(reasons) > 25
+    assert reasons - documented == set()
+
+
+@pytest.mark.parametrize("page", ["docs/install.md", "charts/tagwatch/templates/NOTES.txt"])
+def test_the_examples_are_valid(page):
+    example = re.search(r"apiVersion: tagwatch.*?(?=```|EOF)", (ROOT / page).read_text(), re.DOTALL)[0]
+    fleet, *machines = yaml.safe_load_all(example)
+    spec = parse(FleetSpec, fleet["spec"])
+    assert all(resolve(machine, spec).spec.tags for machine in machines)

@@ -19,6 +19,7 @@ class Installation:
         self.system.helm(
             "upgrade",
             "--install",
+            "--reset-values",
             "tagwatch",
             CHART,
             *(f"--set={value}" for value in values),

@@ -142,10 +142,10 @@ class Nodes:
                 for running in self.find("trainer"):
                     os.kill(running.process.pid, signal.SIGCONT)
 
-    def rotate_tokens(self):
-        """Give every running pod a new token, and revoke its old one."""
+    def rotate_tokens(self, *pods):
+        """Give each of these a new token, and revoke its old one."""
         with self._lock:
-            for running in self.find():
+            for running in pods:
                 old = running.lease
                 self._issue_token(running)
                 self.api.inside(running.pod["metadata"]["namespace"]).delete(SECRET, old)

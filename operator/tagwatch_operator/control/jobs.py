@@ -11,7 +11,15 @@ from tagwatch_operator.kube import ApiError
 from tagwatch_operator.manifests import training
 from tagwatch_operator.manifests.pods import Site
 from tagwatch_operator.records import Problem, Revision, now
-from tagwatch_operator.resources import EVENT, JOB, POD, TEMPLATE_ANNOTATION, annotation, selector
+from tagwatch_operator.resources import (
+    EVENT,
+    JOB,
+    POD,
+    TEMPLATE_ANNOTATION,
+    annotation,
+    selector,
+    true_condition,
+)
 
 _POLL_SECONDS = 1  # while there is work, so that nothing waits on a watch
 _log = logging.getLogger(__name__)
@@ -23,12 +31,21 @@ async def reconcile(state: State, key: Key) -> None:
         return
     # Revisions are read before Jobs, so a Job that has taken one up is in the listing unless it is gone.
     resources = dict(state.unfinished.get(key, {}))
-    unfinished = [Revision.read(resource) for resource in resources.values()]
     own = selector(key[1], "trainer")
     listed = await state.kube.find(JOB, key[0], own)
     pods = await state.kube.find(POD, key[0], own) if listed else []
     jobs = [Job.with_pods(resource, pods) for resource in listed]
     metrics.JOBS.labels(*key).set(sum(job.live for job in jobs))
+
+    # A Job that completed has written its outcomes. If they are not here yet, the watch is behind.
+    done = [job for job in jobs if true_condition(job.resource, "Complete")]
+    for name in resources.keys() & {name for job in done for name in job.revisions}:
+        await state.revisions.refresh((key[0], name))
+    unfinished = [
+        Revision.read(resource)
+        for name, resource in resources.items()
+        if name in state.unfinished.get(key, ())
+    ]
 
     if released := releases(unfinished, jobs, now()):
         for name, status in released.items():

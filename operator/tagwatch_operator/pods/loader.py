@@ -144,7 +144,8 @@ class Loader:
         reader = (
             machine if machine and machine.training_hash == model.machine.training_hash else model.machine
         )
-        return _Loaded(machine or model.machine, model, self.mounts.sources.get(reader.source.name))
+        machine = machine or model.machine.model_copy(update={"labels": wish.document["metadata"]["labels"]})
+        return _Loaded(machine, model, self.mounts.sources.get(reader.source.name))
 
     def _fetch(self, name: str, artifact: str) -> Model:
         model = self.mounts.store.load(name, artifact)

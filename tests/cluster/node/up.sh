@@ -21,7 +21,7 @@ in_ns sh -ec "ip link set lo up
 # A throw-away CA, one serving certificate, one client certificate per component.
 key() { openssl ecparam -name prime256v1 -genkey -noout -out "pki/$1.key"; }
 cert() { key "$1"; openssl req -x509 -key "pki/$1.key" -out "pki/$1.crt" -days 30 -subj "$2" \
-  -CA pki/ca.crt -CAkey pki/ca.key -addext basicConstraints=CA:FALSE "${@:3}"; }
+  -CA pki/ca.crt -CAkey pki/ca.key -addext basicConstraints=CA:FALSE "${@:3}" 2>>log/openssl.log; }
 conf() { cert "$1" "$2"; cat >"$1.conf" <<C
 {"apiVersion": "v1", "kind": "Config", "current-context": "test",
  "clusters": [{"name": "test", "cluster": {"server": "https://127.0.0.1:6443", "certificate-authority": "$STATE/pki/ca.crt"}}],
