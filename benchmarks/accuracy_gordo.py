@@ -1,4 +1,4 @@
-"""Run by Gordo's own Python: scores every FOLDER/*.npz with its detector, and saves the confidences beside it."""
+"""Run by Gordo's own Python: scores every FOLDER/*.npz, and saves the confidences beside it."""
 
 import sys
 from pathlib import Path

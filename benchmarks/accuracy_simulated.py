@@ -1,4 +1,4 @@
-"""The default detector on simulated machines, through `tagwatch backtest`: false alarms, wear and broken relations."""
+"""The default detector on simulated machines, through `tagwatch backtest`."""
 
 import json
 import subprocess

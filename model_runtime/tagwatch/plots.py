@@ -37,7 +37,7 @@ Period = tuple[int, int]
 
 
 def level_plot(outputs: Outputs, faults: Sequence[Period] = (), retrainings: Sequence[int] = ()) -> str:
-    """The alarm level over time, with events, stops and spells out of range shaded, and known faults above."""
+    """The alarm level over time, with events, stops, spells out of range and known faults shaded."""
     level = outputs["alarm-level"]
     top = float(np.clip(np.nan_to_num(level).max(initial=0) * 1.1, 2, 100))
     plot = _Plot(outputs, 220, 0.0, math.log1p(top))
@@ -46,12 +46,8 @@ def level_plot(outputs: Outputs, faults: Sequence[Period] = (), retrainings: Seq
     for start, end in faults:
         plot.band(start, end, FAULT, 0.9, height=5)
     for time in retrainings:
-        plot.add(
-            f'<path d="M{plot.x(time):.1f} {_TOP}V{plot.floor}" stroke="currentColor" stroke-dasharray="2 4" opacity=".5"/>'
-        )
-    plot.add(
-        f'<path d="M{_LEFT} {plot.y(math.log(2)):.1f}H{_WIDTH - _RIGHT}" stroke="{ALARM}" stroke-dasharray="6 4"/>'
-    )
+        plot.stroke(f"M{plot.x(time):.1f} {_TOP}V{plot.floor}", opacity=0.5, dashes="2 4")
+    plot.stroke(f"M{_LEFT} {plot.y(math.log1p(1)):.1f}H{_WIDTH - _RIGHT}", ALARM, dashes="6 4")
     plot.line(np.log1p(np.minimum(level, top)), READING)
     keys = [("alarm level", READING), ("in alarm", ALARM)]
     keys += [("stopped", STOPPED)] * (not outputs.running.all())
@@ -90,8 +86,13 @@ class _Plot:
         self._shade(outputs.columns.get("out-of-range", np.zeros(len(outputs))), OUT_OF_RANGE)
         self._shade(outputs["alarm"], ALARM)
 
-    def add(self, element: str) -> None:
-        self.parts.append(element)
+    def stroke(
+        self, path: str, colour: str = "currentColor", opacity: float = 1, dashes: str = "none"
+    ) -> None:
+        pen = f'stroke="{colour}" opacity="{opacity}" stroke-dasharray="{dashes}"'
+        self.parts.append(
+            f'<path d="{path}" fill="none" {pen} stroke-linejoin="round" stroke-linecap="round"/>'
+        )
 
     def x(self, time: int | Integers) -> Floats:
         share = np.clip((time - self.start) / (self.end - self.start), 0, 1)
@@ -104,7 +105,7 @@ class _Plot:
         if end > self.start and start < self.end:
             left = self.x(start)
             size = f'width="{max(float(self.x(end) - left), 1.0):.1f}" height="{height or self.floor - _TOP}"'
-            self.add(f'<rect x="{left:.1f}" y="{_TOP}" {size} fill="{colour}" opacity="{opacity}"/>')
+            self.parts.append(f'<rect x="{left:.1f}" y="{_TOP}" {size} fill="{colour}" opacity="{opacity}"/>')
 
     def _shade(self, flags: Array, colour: str) -> None:
         periods = stretches(flags)
@@ -118,11 +119,11 @@ class _Plot:
     def grid(self, ticks: Iterable[tuple[float, str]]) -> None:
         for value, label in ticks:
             y = self.y(value)
-            self.add(f'<path d="M{_LEFT} {y:.1f}H{_WIDTH - _RIGHT}" stroke="currentColor" opacity=".12"/>')
+            self.stroke(f"M{_LEFT} {y:.1f}H{_WIDTH - _RIGHT}", opacity=0.12)
             self._text(_LEFT - 6, float(y) + 4, label, "end")
         for time, label in _time_ticks(self.start, self.end, self.timed) if len(self.time) else ():
             x = float(self.x(time))
-            self.add(f'<path d="M{x:.1f} {self.floor}v4" stroke="currentColor" opacity=".5"/>')
+            self.stroke(f"M{x:.1f} {self.floor}v4", opacity=0.5)
             self._text(x, self.floor + 17, label, "end" if x > _WIDTH - 50 else "middle")
 
     def line(self, values: Floats, colour: str) -> None:
@@ -142,13 +143,11 @@ class _Plot:
         path = "".join(
             f"{'M' if new else 'L'}{at:.1f} {low:.1f}V{high:.1f}" for new, at, low, high in columns
         )
-        self.add(
-            f'<path d="{path}" fill="none" stroke="{colour}" stroke-linejoin="round" stroke-linecap="round" opacity=".85"/>'
-        )
+        self.stroke(path, colour, 0.85)
 
     def finish(self, title: str, keys: list[tuple[str, str]]) -> str:
         legend = "".join(f'<tspan fill="{colour}">■ </tspan>{escape(name)}\u2003' for name, colour in keys)
-        self.add(f'<text x="{_LEFT}" y="14">{legend}</text>')
+        self.parts.append(f'<text x="{_LEFT}" y="14">{legend}</text>')
         if self.timed:
             self._text(_WIDTH - _RIGHT, 14, "UTC", "end")
         return (
@@ -157,7 +156,9 @@ class _Plot:
         )
 
     def _text(self, x: float, y: float, text: str, anchor: str) -> None:
-        self.add(f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}" opacity=".7">{escape(text)}</text>')
+        self.parts.append(
+            f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}" opacity=".7">{escape(text)}</text>'
+        )
 
 
 def _round_step(least: float) -> float:

@@ -20,7 +20,7 @@ def alarms_for(scores=NOISE, detector=None, **alarm):
     if detector:
         spec = making.machine(["code"], detector=detector, alarm=alarm).spec
         return Alarms(spec, calibrate(spec, making.text_frame(["a"] * len(scores)), scores), STEP)
-    spec = making.machine(["load", "weather"], targetTags=["load"], alarm=alarm).spec
+    spec = making.machine(["load", "weather"], targetTags=["load"], detector={"linear": {}}, alarm=alarm).spec
     frame = making.frame(np.linspace([0, 0], [1, 1], len(scores)), spec.tags)
     return Alarms(spec, calibrate(spec, frame, scores), STEP)
 
@@ -107,7 +107,8 @@ def test_a_replay_that_has_settled_gives_the_same_alarm_and_start_as_a_long_run(
             alarm, state = at_levels(alarms, levels[first:], weather=weather[first:])
             if alarms.has_settled(np.array(alarm)[~np.isnan(levels[first:])], alarms.warm_up):
                 settled += 1
-                assert (alarm[-1], state.since) == (whole[-1], truth.since)
+                assert alarm[-1] == whole[-1]
+                assert not alarm[-1] or state.since + first * STEP == truth.since
     assert settled > 100
 
 

@@ -19,13 +19,12 @@ from tagwatch.spec import MachineSpec
 
 FORECAST_ROWS = sensors.ROUND_ROWS
 DEPARTURE_ROWS = 6
-_KNEE, _BEND = 1.25, 4.0
+_KNEE, _BEND = 1.25, 4.0  # from where a departure is compressed, and how hard
 DISTURBANCE_ROWS = 48
 LARGEST = 1e6  # standard deviations; more would swamp the running sums and say nothing new
 # Half of the weight fades within a few rows, for short upsets, and half slowly, for lasting unrest.
-_FADING = (
-    sum(kernel / kernel.sum() for kernel in np.array([[0.6], [0.935]]) ** np.arange(DISTURBANCE_ROWS)) / 2
-)
+_DECAYS = np.array([[0.6], [0.935]]) ** np.arange(DISTURBANCE_ROWS)
+_FADING = (_DECAYS / _DECAYS.sum(axis=1, keepdims=True)).mean(axis=0)
 
 
 class Recent(NamedTuple):
@@ -103,8 +102,13 @@ class Standard(Detector):
             score[np.isnan(actual).all(axis=1)] = np.nan
 
         expected = expected * learnt["unit"][targets] + learnt["origin"][targets]
-        windows = readings[-FORECAST_ROWS:], errors[-DEPARTURE_ROWS:], unrest[-DISTURBANCE_ROWS:]
-        recent = Recent(*(rows.copy() for rows in (*windows, readings[-1], repeats[-1])))
+        recent = Recent(
+            readings[-FORECAST_ROWS:].copy(),
+            errors[-DEPARTURE_ROWS:].copy(),
+            unrest[-DISTURBANCE_ROWS:].copy(),
+            readings[-1].copy(),
+            repeats[-1].copy(),
+        )
         return Detection(expected, score, blame), recent
 
     def after_gap(self, state: Recent) -> Recent:

@@ -10,7 +10,7 @@ import numpy as np
 from tagwatch.detectors import Detection, Tensors
 from tagwatch.frame import SECOND, Array, Flags, Floats, Frame, Integers, format_time
 from tagwatch.scoring import calibration
-from tagwatch.scoring.tails import latest
+from tagwatch.scoring.tails import SHALLOW, latest
 from tagwatch.spec import MachineSpec
 
 _LINGER_ROWS = 72  # the longest that an alarm stays open under the line, which bounds a restart's replay
@@ -53,7 +53,9 @@ class Alarms:
             self.line, self.release = calibration.line_for_events(tensors, rate), 1.0
             self.warm_up = waiting_rows
         else:
-            self.line = calibration.line_for_series(tensors, rate, waiting_rows)
+            # The default detector shapes its score to an exponential tail. The others' may be far heavier.
+            deepest = SHALLOW if spec.detector.kind == "standard" else 0.0
+            self.line = calibration.line_for_series(tensors, rate, waiting_rows, deepest)
             self.release, self.warm_up = calibration.RELEASE, waiting_rows + _LINGER_ROWS + _SETTLE_ROWS
         # At a high rate, false alarms would chain into an intermittent fault of their own.
         lasting = max(_LASTING_ROWS, _LASTING_TIME / step)
@@ -74,11 +76,15 @@ class Alarms:
         if bn.anynan(score):
             rank[np.isnan(score)] = np.nan
         level = np.maximum((score - (self.line.score - self.line.span)) / self.line.span, 0)
-        columns = {"percentile-rank": rank, "alarm-level": level, "alarm": np.zeros(len(score), np.int8)}
+        columns: dict[str, Array] = {
+            "percentile-rank": rank,
+            "alarm-level": level,
+            "alarm": np.zeros(len(score), np.int8),
+        }
         outside = None
         if self._explaining:
             outside = self._outside(frame)
-            columns["out-of-range"] = outside.any(axis=1).view(np.int8)
+            columns["out-of-range"] = np.asarray(outside.any(axis=1), np.int8)
         in_range = outside is None or not outside.any()
         if not len(score) or (state == _QUIET and in_range and not bn.nanmax(level) > 1):
             return columns, state
@@ -181,8 +187,8 @@ class Alarms:
         if not enough:
             lines.append(
                 f"The history is too short to tell: checking that rate takes about "
-                f"{_roughly(_EPISODES_TO_TELL / per_row)} healthy rows and there are {rows:,}, so the line is "
-                "extrapolated."
+                f"{_roughly(_EPISODES_TO_TELL / per_row)} healthy rows and there are {rows:,}, so the "
+                "line is extrapolated."
             )
         if faults:
             shown = ", ".join(f"{fault['start']} to {fault['end']}" for fault in faults[:5])

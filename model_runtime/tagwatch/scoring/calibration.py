@@ -20,7 +20,7 @@ _MEASURABLE = 0.02  # a share of rows that even a short history has many episode
 
 
 def calibrate(spec: MachineSpec, frame: Frame, held_out: Floats) -> Tensors:
-    """`held_out` has a score for each row: NaN if no fold gave one, infinite if the fit left it out as faulty."""
+    """`held_out` has each row's score: NaN if no fold gave one, infinite if it was left out as faulty."""
     faulty, scored = np.isposinf(held_out), np.isfinite(held_out)
     if not spec.detector.sequence:
         faulty[scored] = tails.suspected_faults(held_out[scored])
@@ -48,7 +48,7 @@ def explaining_columns(spec: MachineSpec) -> list[int]:
 
 
 def _trained_range(values: Floats) -> Floats:
-    """Each column's lowest and highest trained value, wild readings aside. A constant has no say in a model."""
+    """Each column's lowest and highest trained value, wild readings aside. A constant has no bounds."""
     bounds = np.full((2, values.shape[1]), [[-np.inf], [np.inf]])
     for column, readings in enumerate(values.T):
         readings = readings[~np.isnan(readings)]
@@ -79,19 +79,19 @@ def line_for_events(tensors: Tensors, rate: float) -> Line:
     return Line.between(float(values[0]), float(values[within]), 1.0)
 
 
-def line_for_series(tensors: Tensors, rate: float, waiting_rows: int) -> Line:
+def line_for_series(tensors: Tensors, rate: float, waiting_rows: int, deepest: float) -> Line:
     """The line at which persistence and hysteresis together leave a share `rate` of healthy rows in alarm."""
     series = tensors["series"]
     held = bn.move_min(series, min(waiting_rows + 1, len(series)), 1)
     ordered = np.sort(held)
     usual = float(np.partition(series, len(series) // 10)[len(series) // 10])
     # Hysteresis lengthens every alarm. By how much is measured at a lower line, which more episodes cross.
-    gap = (1 - RELEASE) * max(tails.extrapolate(ordered, rate) - usual, 0.0)
+    gap = (1 - RELEASE) * max(tails.extrapolate(ordered, rate, deepest) - usual, 0.0)
     lower = tails.extrapolate(ordered, max(rate, _MEASURABLE))
     over = held > lower
     alarm = tails.latest(over) > tails.latest(series < max(lower - gap, usual))
     lengthening = max(alarm.sum() / max(over.sum(), 1), 1.0)
-    return Line.between(usual, tails.extrapolate(ordered, rate / lengthening), _mean_length(alarm))
+    return Line.between(usual, tails.extrapolate(ordered, rate / lengthening, deepest), _mean_length(alarm))
 
 
 def _mean_length(flags: Array) -> float:

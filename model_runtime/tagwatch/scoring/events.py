@@ -15,7 +15,7 @@ _NAMED_TAGS = 5
 
 
 def find_events(model: Model, outputs: Outputs) -> list[dict[str, Any]]:
-    """One event for each stretch of rows in alarm. `end` is the first row after it, or None while it is open."""
+    """One event for each stretch of rows in alarm. `end` is the next row's time, or None while open."""
     events = []
     for first, after in stretches(outputs["alarm"]).tolist():
         during = outputs.take(slice(first, after))

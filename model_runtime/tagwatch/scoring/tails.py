@@ -8,19 +8,19 @@ import numpy as np
 from tagwatch.frame import Array, Flags, Floats, Integers
 
 _FEWEST_ROWS = 8  # beyond the highest quantile that is read from the scores
-_DEEPEST = 0.01
+SHALLOW = 0.01
 _BLOCKS = 9
-_FAULT_ROWS = 6
-_FAULT_LEVEL = 1.5
+_BRIEF_ROWS = 6
+_FAULTS = ((_BRIEF_ROWS, 5.0), (24, 1.5))  # rows and alarm level: a milder episode must last longer
 _MOST_FAULTY = 0.3
 
 
-def extrapolate(ordered: Array, rate: float) -> float:
+def extrapolate(ordered: Array, rate: float, deepest: float = SHALLOW) -> float:
     """The value that a share `rate` of such scores exceeds, if their tail is exponential.
 
-    The very highest scores are few and come in clumps, so they make a poor guide.
+    No quantile rarer than `deepest` is read: the highest scores come in clumps, and may be small faults.
     """
-    near = min(max(rate, _DEEPEST, _FEWEST_ROWS / len(ordered)), 0.5)
+    near = min(max(rate, deepest, _FEWEST_ROWS / len(ordered)), 0.5)
     far = min(10 * near, 0.9)
     high, low = (float(ordered[round((1 - share) * (len(ordered) - 1))]) for share in (near, far))
     return high + (high - low) * math.log(near / rate) / math.log(far / near)
@@ -36,8 +36,8 @@ def suspected_faults(scores: Floats) -> Flags:
     blocks = [np.sort(block) for block in np.array_split(scores, _BLOCKS)]
     usual = float(np.median(scores))
     span = float(np.median([extrapolate(block, 0.001) for block in blocks])) - usual
-    held = bn.move_min(scores, _FAULT_ROWS) > usual + _FAULT_LEVEL * span
-    raised = bn.move_max(scores, _FAULT_ROWS, 1) > usual + span / 2
+    held = np.any([bn.move_min(scores, rows) > usual + level * span for rows, level in _FAULTS], axis=0)
+    raised = bn.move_max(scores, _BRIEF_ROWS, 1) > usual + span / 2
     faulty = episodes_with(raised, held)
     return faulty if span > 0 and faulty.mean() <= _MOST_FAULTY else np.zeros_like(faulty)
 
@@ -63,4 +63,5 @@ def spread_sample(rows: int, most: int, pieces: int = 100) -> Integers:
     if rows <= most:
         return np.arange(rows)
     length = most // pieces
-    return (np.linspace(0, rows - length, pieces).astype(int)[:, None] + np.arange(length)).ravel()
+    starts = np.linspace(0, rows - length, pieces).astype(np.int64)
+    return np.add.outer(starts, np.arange(length)).ravel()

@@ -46,31 +46,25 @@ def judge(candidate: Model, current: Model, accepted: Model, frame: Frame, held_
     compared = [comparison for comparison in (beside_current, beside_accepted) if comparison]
     dullest = max(compared, key=lambda comparison: comparison.dullness, default=None)
 
+    reason, message = "Passed", "the candidate passed its comparison with the current model"
     if beside_accepted and beside_accepted.creep > _MOST_CREEP:
-        reason, message = (
-            "Crept",
-            (
-                f"the candidate's normal for {beside_accepted.crept_tag[:80]!r} has moved {beside_accepted.creep:.0%} of "
-                "the way to an alarm; look for wear or, if this is the new normal, set training.notBefore"
-            ),
+        reason = "Crept"
+        message = (
+            f"the candidate's normal for {beside_accepted.crept_tag[:80]!r} has moved "
+            f"{beside_accepted.creep:.0%} of the way to an alarm; look for wear or, if this is the new "
+            "normal, set training.notBefore"
         )
     elif dullest and dullest.dullness > _MOST_DULLNESS:
-        reason, message = (
-            "LessSensitive",
-            (
-                f"the candidate needs a fault {dullest.dullness:.1f} times as large in {dullest.dull_tag[:80]!r} to "
-                "alarm; look for a fault in its training rows, and add it to training.exclude"
-            ),
+        reason = "LessSensitive"
+        message = (
+            f"the candidate needs a fault {dullest.dullness:.1f} times as large in {dullest.dull_tag[:80]!r} "
+            "to alarm; look for a fault in its training rows, and add it to training.exclude"
         )
     elif error is not None and error > _MOST_ERROR:
-        reason, message = (
-            "HigherError",
-            f"the candidate's error on the newest rows is {error:.2f} times the current one",
-        )
+        reason = "HigherError"
+        message = f"the candidate's error on the newest rows is {error:.2f} times the current model's"
     elif alarms[0] > alarms[1] + _MOST_EXTRA_ALARM + 2 * candidate.spec.alarm.false_alarm_rate:
         reason, message = "MoreAlarms", f"the candidate is in alarm on {alarms[0]:.0%} of the newest rows"
-    else:
-        reason, message = "Passed", "the candidate passed its comparison with the current model"
     figures = {
         "errorRatio": error,
         "alarmShare": alarms[0],

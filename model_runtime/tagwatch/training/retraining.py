@@ -19,7 +19,7 @@ _ONSET_ROWS = 12  # a fault begins some rows before a smoothed score shows it
 
 
 def healthy_rows(current: Model, frame: Frame) -> Frame:
-    """The running rows, less the periods that `current` finds in alarm. Raises `InAlarm` while one is open."""
+    """The running rows, less the alarms that `current` finds. Raises `InAlarm` while one is open."""
     outputs, state = current.score(frame)
     # Text rows are events of their own: the last one's being odd says nothing of the rest.
     if outputs.targets and state.alarm and state.alarm.since is not None:

@@ -7,6 +7,7 @@ import numpy as np
 from tagwatch.frame import SECOND, format_time
 from tagwatch.scoring import tails
 from tagwatch.scoring.events import find_events
+from tagwatch.scoring.summary import told_apart
 from tagwatch.spec import Duration
 from tagwatch.training.backtest.faults import Period
 from tagwatch.training.backtest.replay import Replay
@@ -53,7 +54,7 @@ def findings(replay: Replay, periods: list[Period] | None) -> dict[str, Any]:
             "rows": len(time),
         },
         "faults": None if periods is None else faults,
-        "faultsInTraining": sum(start < time[0] for start, _ in periods or []),
+        "faultsInTraining": sum(start < int(time[0]) for start, _ in periods or []),
         "events": events,
         "falseAlarms": false_alarms,
         "healthySeconds": int(healthy.sum()) * step / SECOND,
@@ -142,11 +143,8 @@ def evidence(entry: dict[str, Any]) -> str:
     )
     if reading is None or expected is None:
         return f"{entry['tag']} {reading or ''}".strip()
-    digits = next(
-        (digits for digits in range(4, 12) if f"{reading:.{digits}g}" != f"{expected:.{digits}g}"), 4
-    )
-    state = " frozen at" if entry["frozen"] else ""
-    return f"{entry['tag']}{state} {reading:.{digits}g}{unit}, expected {expected:.{digits}g}"
+    shown, expected = told_apart(reading, expected)
+    return f"{entry['tag']}{' frozen at' if entry['frozen'] else ''} {shown}{unit}, expected {expected}"
 
 
 def length(seconds: float, timed: bool) -> str:

@@ -40,7 +40,7 @@ def replay(
     train: str | None = None,
     advance: Callable[[float], None] = lambda share: None,
 ) -> Replay:
-    """`train` is where the first training ends: a share of the rows, a count of rows, a duration or a time."""
+    """`train` is where the first training ends: a share or a count of the rows, a duration or a time."""
     training = machine.spec.training
     start = nanoseconds(training.start) if start is None and training.start else start
     frame = data.read_range(machine, source, start, end)

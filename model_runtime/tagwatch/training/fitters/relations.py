@@ -71,7 +71,7 @@ def fit_relations(inputs: Floats, actual: Floats, targets: Integers, used: Flags
 def _squared_slopes(tensors: dict[str, Array], inputs: Floats, targets: Integers) -> Floats:
     """Inputs by targets: how much of an input's uncertainty reaches each expectation, on average."""
     if len(tensors["weights"]) == inputs.shape[1]:
-        return np.square(tensors["weights"])
+        return np.asarray(tensors["weights"] ** 2)
     predict, sample = Relations(tensors, targets).predict, inputs[:: max(len(inputs) // 64, 1)]
     nudges = 0.5 * np.eye(inputs.shape[1])
     return np.array(

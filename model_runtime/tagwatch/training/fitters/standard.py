@@ -189,7 +189,7 @@ def _tolerance(series: Floats) -> Floats:
 
 
 def _memory(series: Floats) -> Floats:
-    """The rows that make one independent sample: the autocorrelations, summed up to the first negative one."""
+    """The rows that make one independent sample: the autocorrelations' sum, to the first negative."""
     centred = known(series - bn.nanmean(series, axis=0)).T
     length = 2 ** int(np.ceil(np.log2(1.5 * len(series))))
     covariance = np.fft.irfft(np.abs(np.fft.rfft(centred, length)) ** 2)[:, : len(series) // 2]
