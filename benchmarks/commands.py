@@ -1,4 +1,4 @@
-"""Every detector through the command line, Python and HTTP, at three sizes; and how quickly commands start."""
+"""Each detector through the command line, Python and HTTP at three sizes, and the commands' start."""
 
 import sys
 import tempfile
@@ -28,8 +28,15 @@ def detector(folder: Path, kind: str, shape: tuple[int, int]) -> None:
     with serving([*TAGWATCH, "serve", *store], "/readyz") as server:
         server.settle()
         request = server.cpu_per_request(on_v1(rows[:144], "json"))
-    show(kind, f"{shape[0]:,} x {shape[1]}", f"{training.cpu:.1f} s", f"{training.megabytes:.0f} MB", f"{scoring.cpu:.1f} s",
-         milliseconds(in_python), milliseconds(request))  # fmt: skip
+    show(
+        kind,
+        f"{shape[0]:,} x {shape[1]}",
+        f"{training.cpu:.1f} s",
+        f"{training.megabytes:.0f} MB",
+        f"{scoring.cpu:.1f} s",
+        milliseconds(in_python),
+        milliseconds(request),
+    )
 
 
 def starts(folder: Path) -> None:

@@ -29,7 +29,8 @@ def run(command: Sequence[Any], **options: Any) -> Cost:
     # A child starts with its parent's peak memory, so a small launcher stands between them.
     launcher = (
         "import os, sys; _, status, used = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[2], sys.argv[2:]), 0); "
-        "open(sys.argv[1], 'w').write(f'{used.ru_utime + used.ru_stime} {used.ru_maxrss}'); sys.exit(bool(status))"
+        "open(sys.argv[1], 'w').write(f'{used.ru_utime + used.ru_stime} {used.ru_maxrss}'); "
+        "sys.exit(bool(status))"
     )
     with tempfile.NamedTemporaryFile("r") as usage:
         began = time.perf_counter()

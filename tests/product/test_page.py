@@ -55,8 +55,8 @@ def address(tmp_path_factory):
 
 
 def cells(browser, table="machines"):
-    script = f"return [...document.querySelectorAll('#{table} tbody tr')].map(r => [...r.cells].map(c => c.innerText))"
-    return browser.execute_script(script)
+    rows = f"[...document.querySelectorAll('#{table} tbody tr')]"
+    return browser.execute_script(f"return {rows}.map(row => [...row.cells].map(cell => cell.innerText))")
 
 
 def wait_for(browser, states):

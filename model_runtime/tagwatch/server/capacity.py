@@ -10,9 +10,9 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from tagwatch.errors import LimitError, TagwatchError
+from tagwatch.limits import MAX_REQUEST_READINGS
 
 MAX_BODY_BYTES = 64 * 2**20
-MAX_READINGS = 2_500_000  # rows times tags, scored for one request
 SMALL_BYTES = 128 * 2**10
 _MOST_HELD_BYTES = 256 * 2**20  # of the large bodies that are being received, waiting or being sent
 _BODY_SECONDS = 120
@@ -124,8 +124,8 @@ class _LargeResponse(Response):
 
 
 def check_readings(rows: int, tags: int) -> None:
-    if rows * tags > MAX_READINGS:
+    if rows * tags > MAX_REQUEST_READINGS:
         raise LimitError(
-            f"{rows:,} rows of {tags:,} tags are over the limit of {MAX_READINGS:,} readings for one request; "
-            f"ask for at most {MAX_READINGS // tags:,} rows at a time"
+            f"{rows:,} rows of {tags:,} tags are over the limit of {MAX_REQUEST_READINGS:,} readings for one "
+            f"request; ask for at most {MAX_REQUEST_READINGS // tags:,} rows at a time"
         )

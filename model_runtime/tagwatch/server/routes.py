@@ -122,7 +122,7 @@ def v1_routes(fleet: ServedFleet, capacity: Capacity) -> APIRouter:
         served = fleet.find(name)
         model, source = served.require_model(), served.require_source()
         first, last = parameters.time_range(model, start, end)
-        events = await capacity.reading.run(lambda: history.events(model, source, first, last))
+        _, events = await capacity.reading.run(lambda: history.range_with_events(model, source, first, last))
         return json_response({"events": events}, headers={"revision": model.revision})
 
     return router

@@ -31,7 +31,7 @@ class DenseGradients:
         self.hidden = [padded[:, 1:] for padded in self.padded]
         self.by_row = [padded.mT for padded in self.padded]
         self.backwards = [matrix[:, :, 1:].mT for matrix in parameters]
-        # A layer's sums are needed only beside its neighbour's, so two buffers serve all and stay in the cache.
+        # A layer's sums are needed only beside its neighbour's, so two buffers serve them all.
         pair = parameters[0].new_zeros(2, stack * max(units) * batch_size)
         self.sums = [
             pair[layer % 2, : stack * count * batch_size].view(stack, count, batch_size)

@@ -4,6 +4,7 @@ Every network keeps its own start, order of rows, optimiser state and number of 
 padded with units whose weights are zero. Their activations and gradients are zero too, so they stay so.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -14,10 +15,11 @@ from torch import Tensor
 from tagwatch.frame import Array, Integers
 from tagwatch.training.fitters import Advance
 
-# From the parameters, the gradients to fill and the batch size: what fills them from a window and its targets.
+# Given the parameters, their gradients and the batch size: what fills the gradients from a batch.
 Gradients = Callable[[list[Tensor], list[Tensor], int], Callable[[Tensor, Tensor], None]]
 
-_ROWS_AHEAD = 8192  # row numbers drawn for each network at a time
+_STEPS_AHEAD = 256
+_READINGS_AHEAD = 8_000_000
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ def train_stack(
     trained: dict[int, list[Array]] = {}
     step, active = 0, len(ranked)
     while active:
-        count = min(lengths[active - 1] - step, max(_ROWS_AHEAD // recipe.batch_size, 1))
+        count = min(lengths[active - 1] - step, rows.most_steps)
         find_gradients = recipe.gradients(optimiser.parameters, optimiser.gradients, recipe.batch_size)
         for window, targets in rows.batches(active, count):
             find_gradients(window, targets)
@@ -77,45 +79,47 @@ def train_stack(
 
 
 class _Rows:
-    """Every member's rows in one tensor, so that a whole stack's batch is one gather."""
+    """Lays out the next steps' batches, tags by rows. One member at a time, so its rows stay in the cache."""
 
     def __init__(self, recipe: Recipe, members: Sequence[Member], device: str) -> None:
-        self.recipe, self.device = recipe, device
-        self.inputs = _pad_and_join([member.inputs for member in members]).to(device)
-        self.targets = self.inputs
-        if any(member.targets is not member.inputs for member in members):
-            self.targets = _pad_and_join([member.targets for member in members]).to(device)
-        first_rows = np.cumsum([0] + [len(member.inputs) for member in members[:-1]])
-        self.starts = [member.starts + first for member, first in zip(members, first_rows, strict=True)]
-        self.randoms = [member.random for member in members]
-        self.queued = [starts[:0] for starts in self.starts]
+        self.recipe, self.members, self.device = recipe, members, device
+        self.queued = [member.starts[:0] for member in members]
+        tags = max(member.inputs.shape[1] for member in members)
+        window = (recipe.lookback, len(members), tags, recipe.batch_size)
+        self.most_steps = min(max(_READINGS_AHEAD // math.prod(window), 1), _STEPS_AHEAD)
+        self.windows = np.zeros((self.most_steps, *window), dtype=np.float32)
+        self.own_targets = recipe.offset >= recipe.lookback or any(
+            each.targets is not each.inputs for each in members
+        )
+        if self.own_targets:
+            targets = max(member.targets.shape[1] for member in members)
+            self.targets = np.zeros(
+                (self.most_steps, len(members), targets, recipe.batch_size), dtype=np.float32
+            )
+        else:
+            self.targets = self.windows[:, recipe.offset]
 
     def batches(self, members: int, steps: int) -> Iterator[tuple[Tensor, Tensor]]:
-        recipe = self.recipe
-        drawn = np.stack([self._draw(member, steps) for member in range(members)], axis=1)
-        lags = torch.arange(recipe.lookback, device=self.device)[:, None]
-        for starts in torch.from_numpy(drawn).to(self.device).flatten(1):
-            rows = (starts + lags).view(-1) if recipe.lookback > 1 else starts
-            window = (
-                self.inputs.index_select(0, rows).view(recipe.lookback, members, recipe.batch_size, -1).mT
-            )
-            if self.targets is self.inputs and recipe.offset < recipe.lookback:
-                yield window, window[recipe.offset]
-            else:
-                targets = self.targets.index_select(0, starts + recipe.offset)
-                yield window, targets.view(members, recipe.batch_size, -1).mT
+        lags = np.arange(self.recipe.lookback)[:, None]
+        for index, member in enumerate(self.members[:members]):
+            starts = self._draw(index, steps)
+            self.windows[:steps, :, index, : member.inputs.shape[1]] = member.inputs.take(
+                starts[:, None] + lags, 0
+            ).mT
+            if self.own_targets:
+                targets = member.targets.take(starts + self.recipe.offset, 0)
+                self.targets[:steps, index, : targets.shape[-1]] = targets.mT
+        laid_out = self.windows[:steps, :, :members], self.targets[:steps, :members]
+        return zip(*(torch.from_numpy(array).to(self.device) for array in laid_out), strict=True)
 
-    def _draw(self, member: int, steps: int) -> Integers:
+    def _draw(self, index: int, steps: int) -> Integers:
         """Each epoch is shuffled anew, and its last batch is filled up from its first."""
-        batch_size, starts = self.recipe.batch_size, self.starts[member]
-        parts, have = [self.queued[member]], len(self.queued[member])
-        while have < steps * batch_size:
-            parts.append(
-                np.resize(self.randoms[member].permutation(starts), len(starts) + -len(starts) % batch_size)
-            )
-            have += len(parts[-1])
-        queued = np.concatenate(parts) if len(parts) > 1 else parts[0]
-        self.queued[member] = queued[steps * batch_size :]
+        batch_size, member, queued = self.recipe.batch_size, self.members[index], self.queued[index]
+        epoch = len(member.starts) + -len(member.starts) % batch_size
+        if (short := steps * batch_size - len(queued)) > 0:
+            shuffled = (member.random.permutation(member.starts) for _ in range(-(-short // epoch)))
+            queued = np.concatenate([queued, *(np.resize(starts, epoch) for starts in shuffled)])
+        self.queued[index] = queued[steps * batch_size :]
         return queued[: steps * batch_size].reshape(steps, batch_size)
 
 
@@ -164,12 +168,3 @@ def _pad_and_stack(arrays: Sequence[Array]) -> Tensor:
     for padded, array in zip(stacked, arrays, strict=True):
         padded[_corner(array)] = array
     return torch.from_numpy(stacked)
-
-
-def _pad_and_join(arrays: Sequence[Array]) -> Tensor:
-    joined = np.zeros((sum(map(len, arrays)), max(array.shape[1] for array in arrays)), dtype=np.float32)
-    start = 0
-    for array in arrays:
-        joined[start : start + len(array), : array.shape[1]] = array
-        start += len(array)
-    return torch.from_numpy(joined)

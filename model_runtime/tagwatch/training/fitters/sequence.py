@@ -29,8 +29,8 @@ def fit(tasks: list[FitTask], advance: Advance) -> list[Tensors]:
             )
         if not settings.separator and (example := _as_measurement(task, tokens)):
             raise DataError(
-                f"the tag {task.spec.tags[0]!r} holds numbers such as {example}, and the sequence detector reads "
-                "text; choose another detector or, if these are codes, set detector.sequence.separator"
+                f"the tag {task.spec.tags[0]!r} holds numbers such as {example}, not text; choose another "
+                "detector or, if these are codes, set detector.sequence.separator"
             )
         if settings.encoding == "multiHot":
             from tagwatch.training.fitters import multi_hot  # only this one needs torch
