@@ -32,7 +32,7 @@ def test_the_demo_runs_from_a_new_environment(tmp_path, way):
         run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT)
         (package,) = tmp_path.glob("tagwatch-*.whl")
     run(sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", package)
-    # The dependencies are borrowed, to save a gigabyte. A path added this way brings no editable install along.
+    # The dependencies are borrowed, to save a gigabyte. Our editable install does not come along.
     packages = Path(run(python, "-c", "import site; print(site.getsitepackages()[0])").strip())
     (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
     assert run(python, "-c", "import tagwatch; print(tagwatch.__file__)", cwd=tmp_path).startswith(
