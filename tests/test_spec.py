@@ -113,7 +113,9 @@ def test_tags_stay_as_they_were_typed(tmp_path, encoding):
         (HEAD.replace("Machine", "Machin"), "did you mean 'Machine'"),
         (HEAD.replace("pump", "Pump_7"), "lower-case"),
         (HEAD + "spec: &a {tags: *a}", "aliases"),
-        ("# nothing", "no Fleet or Machine"),
+        ("# nothing", "is empty"),
+        ("apiVersion: v1\nkind: Secret", "no Fleet or Machine"),
+        (HEAD.replace("kind: ", "kind:\xa0"), r"\xa0"),
         ("navn: før".encode("cp1252"), "UTF-8"),
     ],
 )

@@ -63,7 +63,7 @@ def lstm(ops: Operations, parameters: Sequence[Any], window: Sequence[Any]) -> A
 class NumpyOperations:
     """NumPy's tanh in float64 takes twice the time of exp and a division."""
 
-    def layer(self, index: int, matrix: Array, inputs: Array, activation: str | None) -> Array:
+    def layer(self, index: int, matrix: Array, inputs: Array, activation: str | None) -> Any:
         sums = self.affine(matrix[:, 1:], matrix[:, :1], inputs)
         if activation == "tanh":
             return self.tanh(sums)

@@ -95,7 +95,9 @@ class Novelty:
     def measure(self, features: Features, leave_out: int) -> Measured:
         """With `leave_out` 1, each is a training sequence, measured against the others."""
         numbered, frequency = features.numbered, self.tensors["frequency"].astype(np.float64)
-        values = {"shortness": np.maximum(self.tensors["usual_length"] - numbered.lengths, 0.0)}
+        values: dict[str, Array] = {
+            "shortness": np.maximum(self.tensors["usual_length"] - numbered.lengths, 0.0)
+        }
 
         values["content"], nearest, offsets = np.zeros(len(numbered)), {}, numbered.offsets.tolist()
         for index in np.flatnonzero(self.unseen(features, "content", leave_out)).tolist():

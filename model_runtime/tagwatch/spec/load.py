@@ -66,17 +66,20 @@ def _files(path: Path) -> list[Path]:
 
 def _documents(file: Path) -> Iterator[dict[str, Any]]:
     try:
-        documents = list(yaml.load_all(file.read_bytes(), _TextLoader))
+        content = file.read_bytes()
+        documents = [document for document in yaml.load_all(content, _TextLoader) if document is not None]
     except OSError as error:
         raise SpecError(f"cannot be read: {error.strerror}; check the path") from None
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else "?"
-        raise SpecError(f"line {line} is not valid YAML: {error.problem}") from None
+        line = error.problem_mark.line if error.problem_mark else 0
+        # The line's repr shows a tab or a non-breaking space, which an editor hides.
+        text = b"".join(content.splitlines()[line : line + 1]).decode(errors="replace")
+        raise SpecError(f"line {line + 1}, {text[:80]!r}, is not valid YAML: {error.problem}") from None
     except yaml.YAMLError:
         raise SpecError("is not UTF-8 text; save it as UTF-8") from None
+    if not documents:
+        raise SpecError("is empty; write a Machine in it, or leave it out")
     for document in documents:
-        if document is None:
-            continue
         if not isinstance(document, dict) or not isinstance(document.get("kind"), str):
             raise SpecError(
                 f"a document has no kind; start it with apiVersion: {API_VERSION} and kind: Machine"
@@ -110,7 +113,7 @@ def _check_envelope(document: dict[str, Any]) -> None:
 
 def _fleet_of(document: dict[str, Any], fleets: dict[str, FleetSpec | None]) -> FleetSpec | None:
     spec = document.get("spec")
-    name = str(isinstance(spec, dict) and spec.get("fleet") or "default")
+    name = str((isinstance(spec, dict) and spec.get("fleet")) or "default")
     if not fleets:
         return None
     if name not in fleets:

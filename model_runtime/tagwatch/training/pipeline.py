@@ -86,8 +86,8 @@ def _prepare(order: Order, store: Store, reuse: bool) -> Request | Outcome:
         "fingerprint": fingerprint(prepared.frame),
         "folder": folder and str(folder),
     }
-    if reuse and (model := _unchanged(order, report, store)):
-        return Outcome(order, model, reused=True)
+    if reuse and (kept := _unchanged(order, report, store)):
+        return Outcome(order, kept, reused=True)
     if order.incumbent is None:
         return Request(History.of(order.machine, prepared.frame), order.revision, report)
 

@@ -140,7 +140,7 @@ class _Adam:
         self.flat = [torch.cat([tensor.flatten() for tensor in group]) for group in groups]
         sizes = [tensor.numel() for tensor in groups[0]]
         self.groups = [
-            [part.view(like.shape) for part, like in zip(flat.split(sizes), groups[0], strict=True)]
+            [part.view(like.shape) for part, like in zip(torch.split(flat, sizes), groups[0], strict=True)]
             for flat in self.flat
         ]
         self.parameters, self.gradients = self.groups[:2]

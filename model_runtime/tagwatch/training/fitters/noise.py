@@ -40,12 +40,8 @@ def fit_noise(settings: Kalman, series: list[Series], advance: Advance) -> Float
     """For each series, the variances of its readings, its level's steps and, with a trend, its slope's."""
     per_series = min(-(-max(len(each.values) for each in series) // _WINDOW_ROWS), _MOST_WINDOWS)
     size = max(_SIDE_BY_SIDE // per_series, 1)
-    fitted = []
-    for start in range(0, len(series), size):
-        group = series[start : start + size]
-        fitted.append(
-            _fit_group(settings, group, lambda done, group=group: advance(done * len(group) / len(series)))
-        )  # type: ignore[misc]
+    groups = [series[start : start + size] for start in range(0, len(series), size)]
+    fitted = [_fit_group(settings, group, lambda done: advance(done / len(groups))) for group in groups]
     return np.concatenate(fitted)
 
 
@@ -86,7 +82,8 @@ def _fit_group(settings: Kalman, series: list[Series], advance: Advance) -> Floa
         last = gradient.sign() * (turn >= 0)
         logs = logs - last * steps
         advance(1 / _ITERATIONS)
-    return variances(logs).double().numpy().T * units[:, None] ** 2
+    fitted: Floats = variances(logs).double().numpy().T * units[:, None] ** 2
+    return fitted
 
 
 def _windows(series: Series) -> Floats:
