@@ -185,6 +185,17 @@ def test_words_and_impossible_values_are_missing_and_reported(read):
     assert flow["invalidValues"] == {"Bad": 2, "No Data": 1, "Scan Timeout": 1, "out of range": 2}
 
 
+def test_in_a_long_file_each_tag_answers_for_its_own_bad_readings(read):
+    rows = long_form(NAIVE).astype({"value": object}).assign(quality="Good")
+    rows.loc[[1, 4], "value"], rows.loc[[5, 899], "quality"] = "I/O Timeout", "Uncertain"
+    tags = read(
+        rows.to_csv(index=False), tags=[*TAGS, "twin"], tagOptions={"twin": {"from": "temp"}}
+    ).quality["tags"]
+    expected = [{}, {"I/O Timeout": 2}, {"bad quality": 2}, {"bad quality": 2}]
+    assert [tag["invalidValues"] for tag in tags.values()] == expected
+    assert [tag["missing"] for tag in tags.values()] == [0, 2, 2, 2]
+
+
 def test_data_with_no_times_is_numbered_by_row(read):
     frame = read(NAIVE.to_csv(index=False), runningWhen="flow > 0", settlingTime=5).frame
     assert not frame.timed

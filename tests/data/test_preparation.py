@@ -61,7 +61,7 @@ def test_polling_at_any_moments_gives_the_rows_of_the_whole_history(seed, spec):
     feed, frames = Feed(source, start - start % (2 * MINUTE), lateness=0, patience=end - start), []
     for now in [*np.sort(np.random.default_rng(seed).integers(start, end, 60)).tolist(), end]:
         if query := feed.query(machine, now):
-            frames.append(feed.advance(machine, query, list(source.read(query))))
+            frames.append(feed.advance(machine, query, list(source.read(query)).copy))
     polled = concatenate(frames)
     assert polled.time[-1] >= end - 6 * MINUTE
     assert_same_rows(polled, data.frame_from_pandas(machine.spec, table).between(None, polled.time[-1] + 1))

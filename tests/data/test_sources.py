@@ -60,7 +60,7 @@ def test_polls_in_batches_add_up_to_the_whole_history(plant):
     for now in [*range(START + 58 * MINUTE, END, 58 * MINUTE), END]:
         queries = [feed.query(machine, now) for feed, machine in zip(feeds, machines, strict=True)]
         for place, answer in enumerate(source.read_many(queries)):
-            frames[place].append(feeds[place].advance(machines[place], queries[place], answer))
+            frames[place].append(feeds[place].advance(machines[place], queries[place], answer.copy))
     for machine, own in zip(machines, frames, strict=True):
         assert_same_rows(concatenate(own), data.read_range(machine, source, START, END))
 

@@ -165,6 +165,13 @@ def test_one_machines_missing_file_is_that_machines_alone(tmp_path):
     assert [follower.served.status.state for follower in followers] == ["source error", "normal"]
 
 
+def test_what_a_long_outage_left_to_read_is_streamed_and_not_held(monkeypatch):
+    model, source = simulated()
+    followers = [start_server(model, source, TRAINED) for _ in range(2)]
+    monkeypatch.setattr(source, "read_many", None)
+    assert [len(outputs) for outputs in live.poll(followers, TRAINED + 10 * DAY)] == [1440, 1440]
+
+
 def test_a_range_is_complete_from_its_first_row_and_its_events_have_their_true_start():
     model, source = simulated({"kind": "step"}, detector={"smoothing": {"method": "smm", "window": 50}})
     start, end = FAULT + 20 * DAY, FAULT + 21 * DAY

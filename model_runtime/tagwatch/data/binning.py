@@ -16,6 +16,8 @@ from tagwatch.limits import MAX_HELD_READINGS
 _BUFFERED_READINGS = 500_000
 _EARLIEST, _LATEST = -(2**63), 2**63 - 1
 
+Read = Callable[[], Iterable[Readings]]  # may be called twice
+
 
 @dataclass(slots=True)
 class Tally:
@@ -41,9 +43,7 @@ class _OutOfOrder(Exception):
     pass
 
 
-def collect(
-    recipe: Recipe, read: Callable[[], Iterable[Readings]], start: int | None = None, end: int | None = None
-) -> Bins:
+def collect(recipe: Recipe, read: Read, start: int | None = None, end: int | None = None) -> Bins:
     """Bins close as the readings stream past. If one then turns up late, all is read again and sorted."""
     try:
         return _collect(recipe, read(), start, end, streaming=recipe.resolution is not None)

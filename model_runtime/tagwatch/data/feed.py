@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from tagwatch.data.binning import Bins, collect
+from tagwatch.data.binning import Bins, Read, collect
 from tagwatch.data.preparation import finish
 from tagwatch.data.recipe import recipe_for
-from tagwatch.data.source import Query, Readings, Source
+from tagwatch.data.source import Query, Source
 from tagwatch.frame import SECOND, Frame
 from tagwatch.spec.machine import Machine
 
@@ -30,11 +30,11 @@ class Feed:
         start = self._next if self._earlier else recipe.floor(self._next - recipe.lead_in)
         return recipe.query(machine.name, start, now, every_tag=False)
 
-    def advance(self, machine: Machine, query: Query, readings: list[Readings]) -> Frame:
+    def advance(self, machine: Machine, query: Query, read: Read) -> Frame:
         """The rows that the answer finishes: the very rows that preparing the whole history would give."""
         assert query.end is not None
         recipe = recipe_for(machine.spec, self._running_column)
-        bins = collect(recipe, lambda: readings, query.start, query.end)
+        bins = collect(recipe, read, query.start, query.end)
         self._spacing = bins.spacing or self._spacing
         until = recipe.floor(query.end - self._lateness)
         if bins.newest is not None and not recipe.fill and recipe.resolution:

@@ -39,11 +39,8 @@ class Names:
         for index, name in enumerate(names):
             self._folded.setdefault(fold(name), []).append(index)
 
-    def spellings(self, wanted: str) -> list[int]:
-        return self._folded.get(fold(wanted), [])
-
     def find(self, wanted: str) -> int | None:
-        alike = self.spellings(wanted)
+        alike = self._folded.get(fold(wanted), [])
         if len(alike) > 1:
             alike = [index for index in alike if self.names[index].strip() == wanted.strip()] or alike
         if len(alike) > 1:

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tagwatch.data.layout import Layout, find_layout
-from tagwatch.data.names import Names, unknown_tag
+from tagwatch.data.names import fold, unknown_tag
 from tagwatch.data.numbers import find_decimal_mark, is_text, to_numbers
 from tagwatch.data.source import Query, Readings
 from tagwatch.data.times import NO_TIME, TimeReader, unreadable_time
@@ -131,15 +131,14 @@ class TableReader:
             time, local = (time[own], local[own]) if layout.time else (time, local)
         if layout.tag is not None and not layout.time:
             raise DataError("a long table needs a time column; name it in source.timeColumn")
-        if decimal is None:
-            text = [cells[index].cast(pa.string()) for index in layout.number_cells if is_text(cells[index])]
-            decimal = self.query.selection.decimal or (
-                find_decimal_mark(pa.concat_arrays(text), None) if text else None
-            )
-        for column, part, rows in self._series(layout, cells):
-            readings = self._readings(layout, part, column, decimal)
+        parts: list[tuple[int | None, slice]] = [(None, slice(None))]
+        if layout.tag is not None:
+            order, parts = self._group_by_tag(cells[layout.tag])
+            cells, time, local = {i: own.take(order) for i, own in cells.items()}, time[order], local[order]
+        written = time_cells(layout, cells) if layout.time else pa.nulls(0)
+        for readings, rows in self._convert(layout, cells, parts, decimal):
             if layout.time:
-                self._set_times(readings, time[rows], local[rows], layout, part)
+                self._set_times(readings, time[rows], local[rows], written[rows])
             else:
                 readings.time, readings.timed = (self._rows + np.arange(len(readings.values))) * SECOND, False
                 self._rows += len(readings.values)
@@ -156,54 +155,65 @@ class TableReader:
         self._where_matched |= bool(own.any())
         return own
 
-    def _series(self, layout: Layout, cells: Cells) -> Iterator[tuple[int | None, Cells, slice | Array]]:
-        """A wide table whole; of a long table, each tag's rows."""
-        if layout.tag is None:
-            yield None, cells, slice(None)
-            return
-        encoded = _as_text(cells[layout.tag]).fill_null("").dictionary_encode()
-        present, codes = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+    def _group_by_tag(self, tags: pa.Array) -> tuple[Integers, list[tuple[int | None, slice]]]:
+        """The wanted rows of a long table, tag after tag, and where each tag's lie among them."""
+        encoded = _as_text(tags).fill_null("").dictionary_encode()
+        present, wanted = encoded.dictionary.to_pylist(), self.query.columns + self.query.text_columns
         if len(self._known) < _NAMES_REMEMBERED:
             self._known.update(dict.fromkeys(present))
-        order = np.argsort(codes, kind="stable")
-        edges = np.searchsorted(codes[order], np.arange(len(present) + 1))
-        names, wanted = Names(present), self.query.columns + self.query.text_columns
         if len(wanted) > 1 and self.query.text_columns:
             raise DataError("a long table holds one value a row; give the sequence detector a wide one")
-        for column, name in enumerate(wanted):
-            spelt = [
-                code for code in names.spellings(name) if present[code] == name or present[code] not in wanted
-            ]
-            if spelt:
-                self._found.add(name)
-                rows = np.sort(np.concatenate([order[edges[code] : edges[code + 1]] for code in spelt]))
-                yield column, {index: own.take(rows) for index, own in cells.items()}, rows
+        # A row's group is the first column that wants it. Two tags may read the same name.
+        first = {name: column for column, name in reversed(list(enumerate(wanted)))}
+        alike = {fold(name): column for name, column in first.items()}
+        group_of = [first.get(name, alike.get(fold(name), -1)) for name in present]
+        groups = np.array(group_of, dtype=np.int16)[encoded.indices.to_numpy()]
+        order = np.argsort(groups, kind="stable")[np.count_nonzero(groups < 0) :]
+        edges = np.searchsorted(groups[order], np.arange(len(wanted) + 1)).tolist()
+        spans = ((column, slice(*edges[first[name] : first[name] + 2])) for column, name in enumerate(wanted))
+        parts: list[tuple[int | None, slice]] = [part for part in spans if part[1].start < part[1].stop]
+        self._found.update(wanted[column or 0] for column, _ in parts)
+        return order, parts
 
-    def _readings(self, layout: Layout, cells: Cells, column: int | None, decimal: str | None) -> Readings:
+    def _convert(
+        self, layout: Layout, cells: Cells, parts: list[tuple[int | None, slice]], decimal: str | None
+    ) -> Iterator[tuple[Readings, slice]]:
+        """Each part's readings, as yet without their times."""
         numbers, texts = layout.numbers, layout.texts
-        if column is not None:
+        if layout.tag is not None:
             numbers, texts = ((), (layout.value,)) if self.query.text_columns else ((layout.value,), ())
-        rows = len(next(iter(cells.values())))
-        values: Floats = np.empty((len(numbers), rows)).T
-        readings = Readings(
-            np.empty(0, np.int64), values, column if numbers else None, id_column=layout.id_column
-        )
+        written = [cells[i].cast(pa.string()) for i in numbers if i is not None and is_text(cells[i])]
+        decimal = decimal or self.query.selection.decimal
+        if decimal is None and written:
+            decimal = find_decimal_mark(pa.concat_arrays(written), None)
+        length = len(next(iter(cells.values())))
+        values: Floats = np.empty((len(numbers), length)).T
+        words = [Counter[str]() for _ in numbers]
         for place, index in enumerate(numbers):
-            if index is None:
-                values[:, place] = np.nan
-                continue
-            values[:, place], words = to_numbers(cells[index], decimal)
-            readings.unreadable.update(
-                {(place + (column or 0), word): count for word, count in words.items()}
+            values[:, place], words[place] = (
+                (np.nan, Counter()) if index is None else to_numbers(cells[index], decimal)
             )
-        readings.text = [_texts(None if index is None else cells[index], rows) for index in texts]
-        if layout.quality is not None and (bad := self._bad_quality(cells[layout.quality])).any():
-            for place, count in enumerate((~np.isnan(values[bad])).sum(axis=0)):
-                readings.unreadable[place + (column or 0), "bad quality"] += int(count)
+        text = [_texts(None if index is None else cells[index], length) for index in texts]
+        bad = np.zeros(length, bool) if layout.quality is None else self._bad_quality(cells[layout.quality])
+        lost = bad[:, None] & ~np.isnan(values) if bad.any() else None
+        if lost is not None:
             values[bad] = np.nan
-            for text in readings.text:
-                text[bad] = None
-        return readings
+            for column_of_text in text:
+                column_of_text[bad] = None
+        for column, rows in parts:
+            own_text, own_column = [each[rows] for each in text], column if numbers else None
+            readings = Readings(
+                np.empty(0, np.int64), values[rows], own_column, own_text, id_column=layout.id_column
+            )
+            counted = words
+            if layout.value is not None and any(words):
+                counted = [to_numbers(cells[layout.value][rows], decimal)[1]]
+            for offset, own in enumerate(counted):
+                if lost is not None:
+                    own = own + Counter({"bad quality": int(lost[rows, offset].sum())})
+                for word, count in own.items():
+                    readings.unreadable[(column or 0) + offset, word] = count
+            yield readings, rows
 
     def _bad_quality(self, column: pa.Array) -> Flags:
         """A reading with no code at all is taken as it is."""
@@ -215,15 +225,13 @@ class TableReader:
             self._bad_code = str(column[int(bad.argmax())].as_py())
         return bad
 
-    def _set_times(
-        self, readings: Readings, time: Integers, local: Flags, layout: Layout, cells: Cells
-    ) -> None:
+    def _set_times(self, readings: Readings, time: Integers, local: Flags, written: pa.Array) -> None:
         """Rows with no time go: empty ones, totals and repeated headers. A garbled time is an error."""
         if (lost := time == NO_TIME).any():
             filled = ~np.isnan(readings.values).all(axis=1)
             for text in readings.text:
                 filled |= np.not_equal(text, np.array(None))
-            for cell in time_cells(layout, cells).filter(lost & filled).drop_null().to_pylist():
+            for cell in written.filter(lost & filled).drop_null().to_pylist():
                 if re.search(r"\d", str(cell)) or self.latest == NO_TIME:
                     raise unreadable_time(str(cell))
             readings.removed["no time"] += int((lost & filled).sum())

@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from tagwatch import data
+from tagwatch.data.binning import Read
 from tagwatch.data.feed import Feed
-from tagwatch.data.source import Query, Readings
-from tagwatch.errors import DataError
+from tagwatch.data.source import Query
+from tagwatch.errors import TagwatchError
 from tagwatch.frame import SECOND, Floats
 from tagwatch.scoring.model import Model, State
 from tagwatch.scoring.outputs import Outputs
@@ -75,15 +76,15 @@ class Follower:
             self.served.status = self._status
         return query
 
-    def advance(self, query: Query, readings: list[Readings]) -> Outputs | None:
+    def advance(self, query: Query, read: Read) -> Outputs | None:
         assert self._feed and query.end
         feed, self._feed = (
             self._feed,
             None,
         )  # should scoring fail, the feed is ahead of the state: start again
         try:
-            frame = feed.advance(self.model.machine, query, readings)
-        except DataError:
+            frame = feed.advance(self.model.machine, query, read)
+        except TagwatchError:
             self._feed = feed
             raise
         outputs = None

@@ -45,10 +45,6 @@ def range_with_events(
     return in_range, find_events(model, outputs.take(slice(int(calm[-1]) if len(calm) else 0, None)))
 
 
-def events(model: Model, source: data.Source, start: int, end: int) -> list[dict[str, Any]]:
-    return range_with_events(model, source, start, end)[1]
-
-
 def with_past(model: Model, source: data.Source, start: int, end: int) -> Frame:
     """The rows from `start` to `end`, after as many earlier rows as their outputs depend on."""
     span = (model.warm_up + model.warm_up // 4 + 8) * model.step

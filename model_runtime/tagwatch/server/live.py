@@ -17,7 +17,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from tagwatch import data
-from tagwatch.data.source import Query, Unreachable
+from tagwatch.data.binning import Read
+from tagwatch.data.source import Query, Readings, Unreachable
 from tagwatch.errors import TagwatchError
 from tagwatch.frame import SECOND, format_time
 from tagwatch.scoring.outputs import Outputs
@@ -31,6 +32,8 @@ _TICK_SECONDS = 0.25
 _TIME_PER_MACHINE = 12_000_000  # so that 5,000 machines are polled once a minute, however short their rows
 _LONGEST_INTERVAL = 60 * SECOND
 _IDLE_SECONDS = 120
+# A batch is held in memory, and may have a reading every second. A longer read is streamed.
+_BATCH_TAG_SECONDS = 2_000_000
 
 
 async def run(fleet: ServedFleet) -> None:
@@ -62,29 +65,50 @@ def poll(followers: Sequence[Follower], now: int) -> list[Outputs]:
 
 
 def _ask(asking: list[tuple[Follower, Query]]) -> list[Outputs]:
-    source = asking[0][0].source
+    source, queries = asking[0][0].source, [query for _, query in asking]
+    if len(asking) == 1 and _tag_seconds(queries[0]) > _BATCH_TAG_SECONDS:
+        return _score(*asking[0], lambda: _stream(source, queries[0]))
+    if sum(map(_tag_seconds, queries)) > _BATCH_TAG_SECONDS:
+        return _ask_by_halves(asking)
     try:
         with _timed(source):
-            answers = source.read_many([query for _, query in asking])
+            answers = source.read_many(queries)
     except Exception as error:
-        if len(asking) == 1 or isinstance(error, Unreachable):
-            _fail([follower for follower, _ in asking], error)
-            return []
-        # One machine's mistake is that machine's alone.
-        return _ask(asking[: len(asking) // 2]) + _ask(asking[len(asking) // 2 :])
-    scored = []
-    for (follower, query), readings in zip(asking, answers, strict=True):
-        before = follower.served.status
-        try:
-            outputs = follower.advance(query, readings)
-        except Exception as error:
-            _fail([follower], error)
-            continue
-        if outputs is not None:
-            scored.append(outputs)
-        _log_change(follower.served, before)
-    metrics.ROWS_SCORED.labels(source.spec.name).inc(sum(map(len, scored)))
-    return scored
+        if len(asking) > 1 and not isinstance(error, Unreachable):
+            return _ask_by_halves(asking)  # one machine's mistake is that machine's alone
+        _fail([follower for follower, _ in asking], error)
+        return []
+    answered = zip(asking, answers, strict=True)
+    return [
+        outputs for (follower, query), answer in answered for outputs in _score(follower, query, answer.copy)
+    ]
+
+
+def _ask_by_halves(asking: list[tuple[Follower, Query]]) -> list[Outputs]:
+    return _ask(asking[: len(asking) // 2]) + _ask(asking[len(asking) // 2 :])
+
+
+def _tag_seconds(query: Query) -> int:
+    return ((query.end or 0) - (query.start or 0)) // SECOND * len(query.columns + query.text_columns)
+
+
+def _stream(source: data.Source, query: Query) -> Iterator[Readings]:
+    with _timed(source):
+        yield from source.read(query)
+
+
+def _score(follower: Follower, query: Query, read: Read) -> list[Outputs]:
+    before = follower.served.status
+    try:
+        outputs = follower.advance(query, read)
+    except Exception as error:
+        _fail([follower], error)
+        return []
+    _log_change(follower.served, before)
+    if outputs is None:
+        return []
+    metrics.ROWS_SCORED.labels(follower.source.spec.name).inc(len(outputs))
+    return [outputs]
 
 
 @contextmanager
