@@ -9,6 +9,7 @@ import pytest
 
 from tagwatch import data
 from tagwatch.data import binning, delimited
+from tagwatch.data.given import columns_of
 from tagwatch.errors import DataError, LimitError
 from tests.data.plant import TAGS, as_table, assert_same_rows, long_form, machine_of, ns, prepare, readings
 
@@ -101,6 +102,9 @@ def read(request, tmp_path, monkeypatch):
 def test_a_file_gives_the_same_rows_as_the_clean_one(read, form, tmp_path):
     frame = read(FORMS[form]).frame
     pd.testing.assert_frame_equal(as_table(frame), CLEAN, check_exact=True, check_freq=False)
+    assert {name.lower().replace("  ", " ") for name in columns_of(tmp_path / "export.csv").numeric} == set(
+        TAGS
+    )
     assert_same_rows(data.frame_from_bytes(machine_of().spec, FORMS[form].encode(), "text/csv"), frame)
 
 

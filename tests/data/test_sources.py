@@ -1,7 +1,12 @@
 """The contract that every source keeps, held against each real server and file form."""
 
+import http.server
 import json
+import os
+import signal
 import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -227,6 +232,47 @@ def test_a_server_that_does_not_answer_is_given_up_on(plant, listening):
         with pytest.raises(SourceError, match=r"in time|timeout|refused|cannot be reached") as caught:
             data.read_range(plant.machine(), plant.open(), START, END)
     assert caught.value.retry
+
+
+@only("postgres:wide")
+@pytest.mark.parametrize("frozen", [False, True], ids=["slow", "frozen"])
+def test_postgres_is_given_up_on_in_the_middle_of_a_query(plant, postgres, frozen):
+    plant.connection = {"postgres": plant.connection["postgres"] | {"table": "slow"}, "timeout": "1s"}
+    asleep = "SELECT pid FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+    with postgres.connect() as connection, ThreadPoolExecutor(1) as pool:
+        connection.execute("CREATE OR REPLACE VIEW slow AS SELECT wide.* FROM wide, pg_sleep(30)")
+        reading = pool.submit(data.read_range, plant.machine(), plant.open(), START, END)
+        (backend,) = servers.wait_for(lambda: connection.execute(asleep).fetchone())
+        os.kill(backend, signal.SIGSTOP if frozen else signal.SIGCONT)
+        try:
+            assert isinstance(reading.exception(timeout=20), SourceError)
+        finally:
+            if frozen:
+                os.kill(backend, signal.SIGCONT)
+
+
+def test_a_token_is_sent_a_busy_server_is_tried_three_times_and_its_echo_is_scrubbed(tmp_path):
+    presented = []
+
+    class Busy(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            presented.append(self.headers["Authorization"])
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.send_response(503)
+            self.end_headers()
+            self.wfile.write(json.dumps({"error": f"too busy for {presented[-1]}"}).encode())
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Busy) as server:
+        threading.Thread(target=server.serve_forever).start()
+        url = f"http://127.0.0.1:{server.server_port}"
+        machine = machine_of({"prometheus": {"url": url, "query": '{__name__="${tag}"}'}})
+        source = data.open_source(machine.source, data.Access(None, mount(tmp_path, {"token": "abc123\n"})))
+        try:
+            with pytest.raises(SourceError, match="too busy for Bearer <token>"):
+                data.read_range(machine, source, START, END)
+        finally:
+            server.shutdown()
+    assert presented == ["Bearer abc123"] * 3
 
 
 def test_credentials_and_tuning_stay_out_of_the_training_hash():

@@ -1,9 +1,12 @@
 """The `postgres` source. Sessions are read-only, values are bound, and every name is the table's own."""
 
+import os
+import socket
 import tempfile
+import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -21,11 +24,29 @@ from tagwatch.errors import DataError, SourceError
 from tagwatch.frame import SECOND, format_time
 from tagwatch.spec import sources
 
-Connection = psycopg.Connection[tuple[Any, ...]]
 _PAGE_CELLS = 200_000
 _DAY = 86_400 * SECOND
 _NUMERIC = {types[name].oid for name in ("int2", "int4", "int8", "float4", "float8", "numeric")}
 _ZONED, _LOCAL = {types["timestamptz"].oid}, {types["timestamp"].oid, types["date"].oid}
+
+
+class Connection(psycopg.Connection[tuple[Any, ...]]):
+    """Gives up on a frozen server, which keeps its socket open and cannot apply its own time-out."""
+
+    patience = 60.0
+
+    def wait(self, *arguments: Any, **options: Any) -> Any:
+        watchdog = threading.Timer(self.patience, self._hang_up)
+        watchdog.daemon = True
+        watchdog.start()
+        try:
+            return super().wait(*arguments, **options)
+        finally:
+            watchdog.cancel()
+
+    def _hang_up(self) -> None:
+        with suppress(OSError, psycopg.Error), socket.socket(fileno=os.dup(self.fileno())) as line:
+            line.shutdown(socket.SHUT_RDWR)
 
 
 @dataclass(frozen=True)
@@ -78,6 +99,7 @@ class PostgresSource(Source):
     def _session(self) -> Iterator[Connection]:
         try:
             with self._connect() as connection:
+                connection.patience = self.spec.timeout.seconds + 1
                 connection.read_only = True
                 connection.execute(
                     "SELECT set_config('statement_timeout', $1, true), set_config('TimeZone', 'UTC', true)",
@@ -117,9 +139,6 @@ class PostgresSource(Source):
                 "application_name": "tagwatch",
                 "client_encoding": "utf8",
                 "connect_timeout": min(seconds, 10),
-                # A server that vanishes without a word is noticed by these.
-                "keepalives_idle": min(seconds, 60),
-                "tcp_user_timeout": min(seconds, 3600) * 1000,
             }
             if authority and self.access.secrets:
                 options["sslrootcert"] = str(self.access.secrets / "ca.crt")
@@ -132,7 +151,7 @@ class PostgresSource(Source):
 
             def connect() -> Connection:
                 # Prepared statements would break behind a pooler such as PgBouncer.
-                return psycopg.connect(cursor_factory=psycopg.RawCursor, prepare_threshold=None, **options)
+                return Connection.connect(cursor_factory=psycopg.RawCursor, prepare_threshold=None, **options)
 
             for attempt in range(1, ATTEMPTS):
                 try:

@@ -63,7 +63,7 @@ class TimeReader:
 
     def _from_numbers(self, column: pa.Array) -> tuple[Integers, Flags]:
         numbers = to_numbers(column, ".")[0]
-        known = np.isfinite(numbers)
+        known = np.abs(numbers) < 1e19
         local = np.zeros(len(column), dtype=bool)
         if not known.any():
             return np.full(len(column), NO_TIME), local

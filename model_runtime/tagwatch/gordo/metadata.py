@@ -94,6 +94,8 @@ def _provider(model: Model) -> dict[str, Any]:
             "timestamp_column": selection.time_column or "time",
             "sep": selection.delimiter or ",",
         }
+    if source.simulated:
+        return {"type": "gordo_core.data_providers.providers.RandomDataProvider"}
     return {"type": _NO_PROVIDER}
 
 
