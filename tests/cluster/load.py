@@ -20,9 +20,9 @@ def post(keep_alive):
             try:
                 reply = client.post(url, json=json.loads(body))
                 results.append(
-                    reply.json()["revision"] if reply.is_success else f"failed: {reply.status_code}"
+                    reply.headers["revision"] if reply.is_success else f"failed: {reply.status_code}"
                 )
-            except httpx.TransportError as error:
+            except Exception as error:
                 results.append(f"failed: {error!r}")
             time.sleep(0.02)
 

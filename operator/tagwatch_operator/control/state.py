@@ -54,6 +54,7 @@ class State:
         key = key_of(after or before or {})
         if after is None:
             del self.fleets[key]
+            metrics.JOBS.remove(*key)
             self.wake_machines(key)
             return
         uid, generation = after["metadata"]["uid"], after["metadata"]["generation"]

@@ -14,8 +14,10 @@ from tagwatch_operator.decisions.problems import was_out_of_memory
 from tagwatch_operator.records import Problem, Revision, RevisionStatus
 from tagwatch_operator.resources import REVISIONS_ANNOTATION, Json, annotation, owner_uid, true_condition
 
-# A batch that is not full waits until arrivals have paused, but not for ever.
-_PAUSE = timedelta(seconds=1)
+# A batch that is not full waits until arrivals have paused, but not for ever. A few machines in a quiet Fleet
+# start almost at once; in a stream of them, a hiccup must not cost a pod.
+_FEW = 8
+_SHORT_PAUSE, _LONG_PAUSE = timedelta(seconds=1), timedelta(seconds=5)
 _LONGEST_WAIT = timedelta(seconds=20)
 _CRASHES_TO_FAIL = 3
 
@@ -113,7 +115,7 @@ def batches(
     for limit, alike in groupby(waiting, size):
         members = list(alike)
         groups += [members[first : first + limit] for first in range(0, len(members), limit)]
-    ready = [group for group in groups if len(group) == size(group[0]) or _gathered(group, now)]
+    ready = [group for group in groups if len(group) == size(group[0]) or _gathered(group, live, now)]
     ready.sort(key=lambda group: group[0].spec.requested_at)
     busy = {job.slot for job in live}
     free = [slot for slot in range(training.max_jobs) if slot not in busy][
@@ -122,5 +124,6 @@ def batches(
     return {slot: [revision.name for revision in group] for slot, group in zip(free, ready, strict=False)}
 
 
-def _gathered(group: list[Revision], now: datetime) -> bool:
-    return now - group[-1].spec.requested_at >= _PAUSE or now - group[0].spec.requested_at >= _LONGEST_WAIT
+def _gathered(group: list[Revision], live: list[Job], now: datetime) -> bool:
+    pause = _LONG_PAUSE if live or len(group) > _FEW else _SHORT_PAUSE
+    return now - group[-1].spec.requested_at >= pause or now - group[0].spec.requested_at >= _LONGEST_WAIT

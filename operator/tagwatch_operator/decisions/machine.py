@@ -87,7 +87,7 @@ def _observe(status: MachineStatus, fleet: str, served: list[Served]) -> Machine
     if status.model and status.model.fleet != fleet:
         status = status.but(model=None, revision=None, damaged=[])
     states = [report.state for report in served if report.state]
-    state = "alarm" if "alarm" in states else next(iter(states), None)
+    state = min(states, key=lambda state: (state != "alarm", state == "warming up"), default=None)
     damaged = status.damaged
     if model := status.model:
         if any(report.refused == model.artifact and report.reason in _LOST for report in served):
@@ -96,8 +96,8 @@ def _observe(status: MachineStatus, fleet: str, served: list[Served]) -> Machine
             damaged = [artifact for artifact in damaged if artifact != model.artifact]
     if model is None:  # what a server still says of a namesake is not about this Machine
         return status.but(state=None, alarm=None)
-    # Only a normal row ends an alarm: a server that has just started does not know of it yet.
-    alarm = None if state == "normal" else status.alarm
+    # Only a scored row ends an alarm: a server that has just started does not know of it yet.
+    alarm = None if state in ("normal", "out of range") else status.alarm
     for report in served:
         if report.alarm_since:
             since = datetime.fromisoformat(report.alarm_since)
