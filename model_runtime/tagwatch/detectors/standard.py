@@ -91,7 +91,7 @@ class Standard(Detector):
         score = np.maximum(departure, disturbance)
         # Whitening mixes the tags, so a disturbance is blamed on each tag's own surprise.
         unusual += damped(surprises**2 / (learnt["surprise_variance"] + doubts.readings))
-        blame = _share_out(departure, departures) + _share_out(disturbance, unusual)
+        blame = _share_out(departure, damped(departures)) + _share_out(disturbance, unusual)
         if any_frozen:
             score = np.maximum(
                 score, np.where(frozen[:, targets].any(axis=1), learnt["frozen_score"], -np.inf)

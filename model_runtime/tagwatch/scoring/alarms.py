@@ -10,7 +10,7 @@ import numpy as np
 from tagwatch.detectors import Detection, Tensors
 from tagwatch.frame import SECOND, Array, Flags, Floats, Frame, Integers, format_time
 from tagwatch.scoring import calibration
-from tagwatch.scoring.tails import SHALLOW, latest
+from tagwatch.scoring.tails import latest
 from tagwatch.spec import MachineSpec
 
 _LINGER_ROWS = 72  # the longest that an alarm stays open under the line, which bounds a restart's replay
@@ -53,9 +53,8 @@ class Alarms:
             self.line, self.release = calibration.line_for_events(tensors, rate), 1.0
             self.warm_up = waiting_rows
         else:
-            # The default detector shapes its score to an exponential tail. The others' may be far heavier.
-            deepest = SHALLOW if spec.detector.kind == "standard" else 0.0
-            self.line = calibration.line_for_series(tensors, rate, waiting_rows, deepest)
+            shaped = spec.detector.kind == "standard"
+            self.line = calibration.line_for_series(tensors, rate, waiting_rows, shaped)
             self.release, self.warm_up = calibration.RELEASE, waiting_rows + _LINGER_ROWS + _SETTLE_ROWS
         # At a high rate, false alarms would chain into an intermittent fault of their own.
         lasting = max(_LASTING_ROWS, _LASTING_TIME / step)

@@ -79,19 +79,30 @@ def line_for_events(tensors: Tensors, rate: float) -> Line:
     return Line.between(float(values[0]), float(values[within]), 1.0)
 
 
-def line_for_series(tensors: Tensors, rate: float, waiting_rows: int, deepest: float) -> Line:
+def line_for_series(tensors: Tensors, rate: float, waiting_rows: int, shaped: bool) -> Line:
     """The line at which persistence and hysteresis together leave a share `rate` of healthy rows in alarm."""
     series = tensors["series"]
     held = bn.move_min(series, min(waiting_rows + 1, len(series)), 1)
     ordered = np.sort(held)
     usual = float(np.partition(series, len(series) // 10)[len(series) // 10])
     # Hysteresis lengthens every alarm. By how much is measured at a lower line, which more episodes cross.
-    gap = (1 - RELEASE) * max(tails.extrapolate(ordered, rate, deepest) - usual, 0.0)
+    gap = (1 - RELEASE) * max(_quantile(ordered, rate, shaped) - usual, 0.0)
     lower = tails.extrapolate(ordered, max(rate, _MEASURABLE))
     over = held > lower
     alarm = tails.latest(over) > tails.latest(series < max(lower - gap, usual))
     lengthening = max(alarm.sum() / max(over.sum(), 1), 1.0)
-    return Line.between(usual, tails.extrapolate(ordered, rate / lengthening, deepest), _mean_length(alarm))
+    return Line.between(usual, _quantile(ordered, rate / lengthening, shaped), _mean_length(alarm))
+
+
+def _quantile(ordered: Array, rate: float, shaped: bool) -> float:
+    """The score that a share `rate` of healthy rows exceeds.
+
+    The default detector's score is `shaped` to a tail no heavier than exponential. What is heavier in its
+    history is small faults, and is passed over; a lighter tail rests on few episodes, and is half believed.
+    """
+    seen = tails.extrapolate(ordered, rate, deepest=0)
+    assumed = tails.extrapolate(ordered, rate) if shaped else seen
+    return min(assumed, (assumed + seen) / 2)
 
 
 def _mean_length(flags: Array) -> float:

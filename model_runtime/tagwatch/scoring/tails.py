@@ -7,15 +7,14 @@ import numpy as np
 
 from tagwatch.frame import Array, Flags, Floats, Integers
 
-_FEWEST_ROWS = 8  # beyond the highest quantile that is read from the scores
-SHALLOW = 0.01
+_FEWEST_ROWS = 12  # beyond the highest quantile that is read from the scores
 _BLOCKS = 9
 _BRIEF_ROWS = 6
 _FAULTS = ((_BRIEF_ROWS, 5.0), (24, 1.5))  # rows and alarm level: a milder episode must last longer
 _MOST_FAULTY = 0.3
 
 
-def extrapolate(ordered: Array, rate: float, deepest: float = SHALLOW) -> float:
+def extrapolate(ordered: Array, rate: float, deepest: float = 0.01) -> float:
     """The value that a share `rate` of such scores exceeds, if their tail is exponential.
 
     No quantile rarer than `deepest` is read: the highest scores come in clumps, and may be small faults.
@@ -31,7 +30,7 @@ def suspected_faults(scores: Floats) -> Flags:
 
     Whatever recurs in most blocks of the history, such as a daily start, is part of health.
     """
-    if len(scores) < 4 * _BLOCKS * _FEWEST_ROWS:
+    if len(scores) < 3 * _BLOCKS * _FEWEST_ROWS:
         return np.zeros(len(scores), dtype=bool)
     blocks = [np.sort(block) for block in np.array_split(scores, _BLOCKS)]
     usual = float(np.median(scores))

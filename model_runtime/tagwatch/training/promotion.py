@@ -13,12 +13,14 @@ import numpy as np
 from tagwatch.frame import Floats, Frame
 from tagwatch.scoring.model import Model
 from tagwatch.scoring.outputs import Outputs
+from tagwatch.spec.alarm import Alarm
 
 _MOST_ERROR = 1.25  # times the current model's; two fits of one network differ by about this much
 _MOST_EXTRA_ALARM = 0.05  # of the held-out rows
 _MOST_DULLNESS = 1.5  # times the smallest step that the older model finds
 _MOST_CREEP = 0.5  # of the smallest step that the accepted model finds
 _PROBED_TAGS = 8
+_PROBED_RATE = 0.01
 _PROBE_ROWS, _PROBES = 16, 5
 _FEWEST_ROWS = 24
 
@@ -35,7 +37,7 @@ class Comparison:
 
 def judge(candidate: Model, current: Model, accepted: Model, frame: Frame, held_out: Frame) -> dict[str, Any]:
     """`frame` is the whole training window, and `held_out` its newest rows, which no model has seen."""
-    current, accepted = current.with_settings(candidate.machine), accepted.with_settings(candidate.machine)
+    current = current.with_settings(candidate.machine)
     new, old = (_score(model, frame, held_out) for model in (candidate, current))
     alarms = float(new["alarm"].mean()), float(old["alarm"].mean())
     error = _error_ratio(new, old, current)
@@ -107,6 +109,7 @@ def _compare(candidate: Model, older: Model, frame: Frame, held_out: Frame) -> C
     rows = rows.take(slice(-max(len(held_out), 2 * older.detector.warm_up + _PROBE_ROWS), None))
     if len(rows) < _FEWEST_ROWS:
         return None
+    candidate, older = _for_probing(candidate), _for_probing(older)
     new, old = candidate.score(rows)[0], older.score(rows)[0]
     shift = np.abs(bn.nanmean(new["model-output"] - old["model-output"], axis=0))
     noise = bn.nanstd(old.actual - old["model-output"], axis=0)
@@ -121,6 +124,12 @@ def _compare(candidate: Model, older: Model, frame: Frame, held_out: Frame) -> C
     dullness, creep = new_steps / old_steps, shift[probed] / old_steps
     dull_tag, crept_tag = (old.targets[probed[measure.argmax()]] for measure in (dullness, creep))
     return Comparison(float(dullness.max()), dull_tag, float(creep.max()), crept_tag)
+
+
+def _for_probing(model: Model) -> Model:
+    """A line for a rare rate rests on a few rows, and differs between two healthy fits by chance alone."""
+    spec = model.spec.model_copy(update={"alarm": Alarm.model_validate({"falseAlarmRate": _PROBED_RATE})})
+    return model.with_settings(model.machine.model_copy(update={"spec": spec}))
 
 
 def _smallest_step(model: Model, rows: Frame, outputs: Outputs, target: int, span: float) -> float:

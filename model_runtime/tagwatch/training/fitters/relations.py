@@ -12,7 +12,6 @@ _FOLDS = 5
 _PAIR_PENALTY = 100  # times the others: the products are many, and most are noise
 _MOST_PAIRED = 12  # inputs; more span their interactions by themselves
 _PENALTIES = (1e6, 1.0, 1e-2, 1e-4)  # the first leaves only the mean
-_GAIN = 1.05  # each weaker penalty must cut the held-out error by this factor
 _REACH = 0.15  # of an input's range, by which its line runs on beyond the training rows
 
 
@@ -52,7 +51,7 @@ def fit_relations(inputs: Floats, actual: Floats, targets: Integers, used: Flags
     for block, part in zip(blocks, sums, strict=True):
         weights, bias = _solve(whole - part, penalties, own, is_input)
         residuals[:, block] = actual[block] - design[block] @ weights - bias[:, None]
-    errors = np.nansum(residuals[:, used] ** 2, axis=1) * _GAIN ** np.arange(len(_PENALTIES))[:, None]
+    errors = np.nansum(residuals[:, used] ** 2, axis=1)
     best, each = errors.argmin(axis=0), np.arange(len(targets))
 
     weights, bias = _solve(whole, penalties, own, is_input)

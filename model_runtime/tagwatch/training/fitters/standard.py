@@ -14,9 +14,10 @@ from tagwatch.scoring import tails
 from tagwatch.training.fitters import Advance, FitTask
 from tagwatch.training.fitters.relations import Fitted, fit_relations
 
-_MOST_READINGS = 4_000_000  # more add nothing to so few parameters
+_MOST_READINGS = 2_000_000  # more add nothing to so few parameters
 _ENOUGH_SAMPLES = 60  # independent samples at which a tag's tolerance is twice its spread
 _SHRINKAGE = 0.3  # of the surprises' correlations, so that whitening cannot magnify a small mismatch
+_WHITENING_FOLDS = 3
 _RARE = 0.001
 _REFITS = 2
 _DISTRUST = 1.5  # the power of its tolerance by which an input's ridge penalty grows
@@ -156,12 +157,12 @@ def _fit_disturbance(
     surprises = scaled - weights[0] * last - weights[1] * mean
 
     spread = np.sqrt(_mean_square(surprises) + floor)
-    even = known(surprises) / spread
-    correlation = (1 - _SHRINKAGE) * even.T @ even / len(even)
-    np.fill_diagonal(correlation, 1.0)
-    strengths, directions = np.linalg.eigh(correlation)
-    whitening = directions / np.sqrt(strengths) @ directions.T / spread[:, None]
-    mixed = known(surprises) @ whitening
+    blocks = np.array_split(known(surprises) / spread, _WHITENING_FOLDS)
+    products = np.array([block.T @ block for block in blocks])
+    whole = products.sum(axis=0)
+    whitening = _whitening(whole / len(scaled)) / spread[:, None]
+    others = (whole - products) / (len(scaled) - len(blocks[0]))
+    mixed = np.concatenate([block @ _whitening(other) for block, other in zip(blocks, others, strict=True)])
     scale = np.sqrt(_core_variance(np.where(np.isnan(surprises), np.nan, mixed)) + floor / spread**2)
 
     level_variance = ((_magnitude(scaled, 0.99) / 2.576) ** 2 + floor) * _tolerance(scaled) ** 2
@@ -175,6 +176,14 @@ def _fit_disturbance(
     }
     repeated = (scaled == last).mean(axis=0)
     return tensors, standard.faded(unrest.sum(axis=1)), (_memory(surprises) < 3) & (repeated < 0.5)
+
+
+def _whitening(correlation: Floats) -> Floats:
+    shrunk = (1 - _SHRINKAGE) * correlation
+    np.fill_diagonal(shrunk, 1.0)
+    strengths, directions = np.linalg.eigh(shrunk)
+    whitening: Floats = directions / np.sqrt(np.maximum(strengths, _SHRINKAGE)) @ directions.T
+    return whitening
 
 
 def _tolerance(series: Floats) -> Floats:
