@@ -110,7 +110,7 @@ def serving(command: Sequence[Any], ready_path: str, **environment: str) -> Iter
                 time.sleep(0.02)
             yield Server(client, process, time.perf_counter() - began)
         finally:
-            family = [*process.children(recursive=True), process]
+            family = [*process.children(recursive=True), process] if process.poll() is None else []
             for member in family:
                 member.terminate()
             psutil.wait_procs(family, timeout=30)

@@ -25,7 +25,8 @@ tags, learnt = model.spec.tags, model.detector.tensors
 def load_network() -> onnxruntime.InferenceSession:
     parameters = [learnt[name] for name in sorted(learnt) if name.startswith("parameter/")]
     nodes, constants, last = [], [], "rows"
-    for layer, (weights, bias) in enumerate(zip(parameters[::2], parameters[1::2], strict=True)):
+    for layer, matrix in enumerate(parameters):
+        weights, bias = matrix[:, 1:].copy(), matrix[:, :1].copy()
         constants += [
             onnx.numpy_helper.from_array(weights, f"w{layer}"),
             onnx.numpy_helper.from_array(bias.T, f"b{layer}"),

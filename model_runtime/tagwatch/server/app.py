@@ -1,12 +1,15 @@
 """Puts the routes together: one app for the API and the page, and one for the metrics port."""
 
 import asyncio
+import logging
 import time
 from http import HTTPStatus
 
 from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.routing import Match
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tagwatch import __version__
@@ -29,7 +32,11 @@ class Api:
         self.token = token
         self.capacity = Capacity()
         self.draining = False
-        routers = [v1_routes(fleet, self.capacity), page_routes(fleet, self.capacity), _probe_routes(fleet)]
+        v1 = v1_routes(fleet, self.capacity)
+        self.scoring = next(
+            route for route in v1.routes if isinstance(route, APIRoute) and "POST" in route.methods
+        )
+        routers = [v1, page_routes(fleet, self.capacity), _probe_routes(fleet)]
         routers += [_metrics_routes(fleet)] if with_metrics else []
         self.app = _app([*routers, gordo_routes(fleet, self.capacity)], openapi_url="/openapi.json")
 
@@ -46,7 +53,7 @@ class Api:
                     message["headers"] = [*message["headers"], (b"connection", b"close")]
             await send(message)
 
-        handler: ASGIApp = self.app
+        handler: ASGIApp = self._dispatch
         try:
             check_access(dict(scope["headers"]), self.token)
         except TagwatchError as error:
@@ -57,6 +64,23 @@ class Api:
             self.capacity.release(scope)
             route = getattr(scope.get("route"), "path", "other")
             metrics.observe_request(route, scope["method"], status, time.perf_counter() - began)
+
+    async def _dispatch(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Posted rows skip FastAPI's layers, which take as long as scoring a row does."""
+        match, found = self.scoring.matches(scope)
+        if match != Match.FULL:
+            return await self.app(scope, receive, send)
+        scope.update(found)
+        request = Request(scope, receive)
+        try:
+            response = await self.scoring.endpoint(request)
+        except Exception as error:
+            response = await _handle(request, error)
+            if response.status_code == 500:
+                logging.getLogger(__name__).exception(
+                    "scoring failed", extra={"machine": request.path_params["name"]}
+                )
+        await response(scope, receive, send)
 
 
 def metrics_app(fleet: ServedFleet) -> FastAPI:

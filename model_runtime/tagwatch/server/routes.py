@@ -64,7 +64,7 @@ def condition(served: Served, now: int) -> dict[str, Any]:
 def v1_routes(fleet: ServedFleet, capacity: Capacity) -> APIRouter:
     router = APIRouter(prefix="/v1/machines")
 
-    # Takes the bare request, because this is the hot path and FastAPI's own parsing would double its cost.
+    # Takes the bare request, so that the app can call it directly.
     @router.post("/{name}/anomaly", responses=_OUTPUTS, openapi_extra=_POSTED)
     async def score_posted_rows(request: Request) -> Response:
         """Scores the rows sent, from a fresh start, and changes nothing."""

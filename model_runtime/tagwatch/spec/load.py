@@ -71,7 +71,8 @@ def _documents(file: Path) -> Iterator[dict[str, Any]]:
     except OSError as error:
         raise SpecError(f"cannot be read: {error.strerror}; check the path") from None
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line if error.problem_mark else 0
+        mark = error.context_mark if "key" in (error.context or "") else error.problem_mark
+        line = mark.line if mark else 0
         # The line's repr shows a tab or a non-breaking space, which an editor hides.
         text = b"".join(content.splitlines()[line : line + 1]).decode(errors="replace")
         raise SpecError(f"line {line + 1}, {text[:80]!r}, is not valid YAML: {error.problem}") from None
