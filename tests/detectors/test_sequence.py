@@ -96,10 +96,8 @@ def test_the_plain_recipe_ranks_among_training_scores_and_ties_take_the_lower_ra
     assert "rare" not in model.detector.scorer.vocabulary.tokens
     outputs = score(model, cells)
     scores = outputs["anomaly-score"]
-    np.testing.assert_allclose(
-        outputs["training-percentile-rank"], (scores[None] < scores[:, None]).sum(axis=1)
-    )
-    assert score(model, ["b e"])["training-percentile-rank"][0] == 100
+    np.testing.assert_allclose(outputs["percentile-rank"], (scores[None] < scores[:, None]).sum(axis=1))
+    assert score(model, ["b e"])["percentile-rank"][0] == 100
 
 
 def test_a_group_scores_the_weighted_mean_of_its_rows():

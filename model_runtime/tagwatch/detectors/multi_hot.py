@@ -14,9 +14,8 @@ _BLOCK = 1024  # sequences at a time
 
 class MultiHot:
     def __init__(self, settings: Sequence, tensors: Tensors) -> None:
-        self.extras: dict[str, float | None] = {"training-percentile-rank": np.nan}
+        self.extras: dict[str, float | None] = {}
         self.length = settings.length
-        self.tensors = tensors
         self.vocabulary = Vocabulary(tensors["vocabulary"])
         self.parameters = networks.stored_parameters(tensors)
 
@@ -29,9 +28,7 @@ class MultiHot:
             rebuilt = networks.dense(networks.NUMPY.layer, self.parameters, present, "tanh")
             scores[start : start + _BLOCK] = mean_squared_difference(present, rebuilt)
         # Equal sequences must tie exactly, whatever they were scored along with.
-        scores = scores.astype(np.float32).astype(np.float64)
-        below = self.tensors["share_below"][np.searchsorted(self.tensors["training_scores"], scores)]
-        return scores, {"training-percentile-rank": 100 * below}
+        return scores.astype(np.float32).astype(np.float64), {}
 
 
 def encode(vocabulary: Vocabulary, sequences: list[Tokens], length: int | None) -> Flags:

@@ -49,7 +49,7 @@ def step(
         if i:
             predicted = predicted + mean[i] * design[i]
     error = reading - predicted
-    normal = -0.5 * (log(2 * math.pi * variance) + error * error / variance)
+    normal = -0.5 * (math.log(2 * math.pi) + log(variance) + error * error / variance)
     anomalous = alternative_log_density(alternative, error, variance)
     odds, responsibility, loss = weigh(normal, anomalous, settings.prior, settings.scaling)
     taken = responsibility * present if settings.guard else present

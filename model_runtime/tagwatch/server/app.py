@@ -42,7 +42,8 @@ class Api:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["path"] in _PROBES:
-            return await self.app(scope, receive, send)
+            await self.app(scope, receive, send)
+            return
         began, status = time.perf_counter(), 500
 
         async def observed(message: Message) -> None:
@@ -69,7 +70,8 @@ class Api:
         """Posted rows skip FastAPI's layers, which take as long as scoring a row does."""
         match, found = self.scoring.matches(scope)
         if match != Match.FULL:
-            return await self.app(scope, receive, send)
+            await self.app(scope, receive, send)
+            return
         scope.update(found)
         request = Request(scope, receive)
         try:

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import torch
@@ -12,6 +13,7 @@ from tagwatch.errors import TagwatchError
 from tagwatch.frame import Array
 from tagwatch.training.fitters import Advance
 from tagwatch.training.stack import Member, Recipe, train_stack
+from tagwatch.training.threads import one_torch_thread
 
 # A stack's cost is its multiplications in one forward step. Small stacks waste their time on calls, and
 # large ones fall out of the cache.
@@ -48,20 +50,13 @@ def train_networks(plans: Sequence[Plan], advance: Advance) -> list[list[Array]]
             plans[stack[0]].recipe, [plans[index].prepare() for index in stack], device, report
         )
 
-    # These operations are too small to share among threads, so each core takes whole stacks.
-    cores = torch.get_num_threads()
-    torch.set_num_threads(1)
-    pool = ThreadPoolExecutor(cores if device == "cpu" else 1)
-    try:
-        trained = {
-            index: parameters
-            for stack, results in zip(stacks, pool.map(train, stacks), strict=True)
-            for index, parameters in zip(stack, results, strict=True)
-        }
-    finally:
-        stopping.set()
-        pool.shutdown(cancel_futures=True)
-        torch.set_num_threads(cores)
+    # Each core takes whole stacks.
+    with one_torch_thread() as cores, ThreadPoolExecutor(cores if device == "cpu" else 1) as pool:
+        try:
+            results = list(pool.map(train, stacks))
+        finally:
+            stopping.set()
+    trained = dict(zip(chain(*stacks), chain(*results), strict=True))
     if not all(np.isfinite(array).all() for parameters in trained.values() for array in parameters):
         raise TagwatchError("the network diverged in training; lower the detector's learningRate")
     return [trained[index] for index in range(len(plans))]

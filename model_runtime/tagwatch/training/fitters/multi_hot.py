@@ -42,8 +42,6 @@ def fit(settings: Sequence, sequences: Sequences, tokens: list[str], seed: int) 
         train_networks([Plan(None, _RECIPE, 1, 1, lambda: member)], lambda done: None)[0]
     )
 
-    unranked = {"training_scores": np.zeros(0), "share_below": np.zeros(1)}
-    scores, _ = MultiHot(settings, tensors | unranked).score(sequences.distinct)
-    levels, level_of = np.unique(scores, return_inverse=True)
-    below = np.append(0, np.cumsum(np.bincount(level_of, sequences.repeats)))
-    return tensors | {"training_scores": levels, "share_below": below / below[-1]}
+    # The recipe ranks a score among those of the training rows, so they stand in for out-of-fold scores.
+    scores, _ = MultiHot(settings, tensors).score(sequences.distinct)
+    return tensors | {"held_out": np.append(scores, np.nan)[sequences.of_row]}

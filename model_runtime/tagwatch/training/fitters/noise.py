@@ -18,6 +18,7 @@ from tagwatch.errors import SpecError
 from tagwatch.frame import Flags, Floats
 from tagwatch.spec.detectors import Kalman
 from tagwatch.training.fitters import Advance
+from tagwatch.training.threads import one_torch_thread
 
 _WINDOW_ROWS = 80
 _MOST_WINDOWS = 256  # of one series
@@ -41,7 +42,8 @@ def fit_noise(settings: Kalman, series: list[Series], advance: Advance) -> Float
     per_series = min(-(-max(len(each.values) for each in series) // _WINDOW_ROWS), _MOST_WINDOWS)
     size = max(_SIDE_BY_SIDE // per_series, 1)
     groups = [series[start : start + size] for start in range(0, len(series), size)]
-    fitted = [_fit_group(settings, group, lambda done: advance(done / len(groups))) for group in groups]
+    with one_torch_thread():
+        fitted = [_fit_group(settings, group, lambda done: advance(done / len(groups))) for group in groups]
     return np.concatenate(fitted)
 
 
