@@ -7,7 +7,6 @@ from tagwatch.frame import Floats, Integers
 
 _SUSPECT = 4.0  # standard errors at which a reading stops being trusted to explain the others
 _MOST_SUSPECTS = 3
-_CHUNK = 2048  # rows whose features stay in the cache
 
 
 def features(inputs: Floats, knots: Floats, ceiling: Floats, pairs: Integers) -> Floats:
@@ -33,9 +32,6 @@ class Relations:
         self.targets = targets
 
     def predict(self, inputs: Floats) -> Floats:
-        if len(inputs) > _CHUNK:
-            starts = range(0, len(inputs), _CHUNK)
-            return np.concatenate([self.predict(inputs[start : start + _CHUNK]) for start in starts])
         expected: Floats = features(inputs, *self.shape) @ self.weights + self.bias
         return expected
 

@@ -19,6 +19,7 @@ from tagwatch.spec import MachineSpec
 
 FORECAST_ROWS = sensors.ROUND_ROWS
 DEPARTURE_ROWS = 6
+_CHUNK_READINGS = 12_000  # whose intermediate arrays stay in the cache
 _KNEE, _BEND = 1.25, 4.0  # from where a departure is compressed, and how hard
 DISTURBANCE_ROWS = 48
 LARGEST = 1e6  # standard deviations; more would swamp the running sums and say nothing new
@@ -59,21 +60,32 @@ class Standard(Detector):
         self.warm_up = max(FORECAST_ROWS + DISTURBANCE_ROWS, longest_freeze)
 
     def run(self, frame: Frame, state: Recent | None) -> tuple[Detection, Recent]:
+        state, rows = state or self._fresh(), max(_CHUNK_READINGS // len(frame.tags), 256)
+        if len(frame) <= rows:
+            return self._run(frame.values, state)
+        parts = []
+        # The first rows go apart, since they alone lack a past and need the slow path for missing values.
+        for values in np.split(frame.values, range(FORECAST_ROWS, len(frame), rows)):
+            part, state = self._run(values, state)
+            parts.append((part.expected, part.score, part.blame))
+        expected, score, blame = map(np.concatenate, zip(*parts, strict=True))
+        return Detection(expected, score, blame), state
+
+    def _run(self, values: Floats, state: Recent) -> tuple[Detection, Recent]:
         learnt, targets = self.tensors, self.target_columns
-        state = state or self._fresh()
-        readings = np.concatenate([state.readings, frame.values])
+        readings = np.concatenate([state.readings, values])
         scaled = standardise(readings, learnt["origin"], learnt["unit"])
         actual, inputs = scaled[FORECAST_ROWS:, targets], scaled[FORECAST_ROWS:, : self.inputs]
         surprises = actual - forecast(scaled[:, targets], learnt["forecast"])
 
         steps = sensors.rounding_steps(readings, learnt["rounding_ladder"])
-        repeats = sensors.repeats(frame.values, state.last, state.repeats)
+        repeats = sensors.repeats(values, state.last, state.repeats)
         frozen = repeats >= learnt["freeze_limits"]
         any_frozen, doubts = frozen.any(), _NO_DOUBTS
         if steps is not None:
             frozen &= steps < learnt["coarse_steps"]  # a coarsely rounded tag does stand still
         if steps is not None or any_frozen or bn.anynan(inputs) or bn.anynan(surprises):
-            trusted = np.where(frozen, np.nan, frame.values)[:, : self.inputs]
+            trusted = np.where(frozen, np.nan, values)[:, : self.inputs]
             doubts = self._doubts(np.isnan(trusted), np.isnan(surprises), steps)
             inputs = np.clip(self.scaling.apply(trusted), -LARGEST, LARGEST)
 

@@ -16,6 +16,7 @@ from tagwatch.spec import MachineSpec
 _LINGER_ROWS = 72  # the longest that an alarm stays open under the line, which bounds a restart's replay
 _SETTLE_ROWS = 12  # for a detector's windows to refill after a gap, or to empty after a spell out of range
 _LASTING_ROWS, _LASTING_TIME = 24, 3600 * SECOND
+_LASTING_UNTIMED_ROWS = 60
 _RARE_ENOUGH = 0.02
 _YEAR = 365 * 86_400 * SECOND
 _EPISODES_TO_TELL = 3
@@ -57,7 +58,7 @@ class Alarms:
             self.line = calibration.line_for_series(tensors, rate, waiting_rows, shaped)
             self.release, self.warm_up = calibration.RELEASE, waiting_rows + _LINGER_ROWS + _SETTLE_ROWS
         # At a high rate, false alarms would chain into an intermittent fault of their own.
-        lasting = max(_LASTING_ROWS, _LASTING_TIME / step)
+        lasting = max(_LASTING_ROWS, _LASTING_TIME / step) if tensors["timed"][0] else _LASTING_UNTIMED_ROWS
         self._lasting_rows = lasting if rate <= _RARE_ENOUGH and not spec.detector.sequence else math.inf
         self._explaining = calibration.explaining_columns(spec)
         self._percent = 100 / int(tensors["below"][-1])

@@ -36,7 +36,8 @@ def findings(replay: Replay, periods: list[Period] | None) -> dict[str, Any]:
         if len(overlapping := np.flatnonzero((spans[:, 0] < after) & (spans[:, 1] > first))):
             raised = int(time[spans[overlapping[0], 0]])
             fault |= {"found": True, "delay": (raised - start) / SECOND, "leadTime": (end - raised) / SECOND}
-            fault["tags"] = [entry["tag"] for entry in events[overlapping[0]]["tags"][:3]]
+            worst = max((events[place] for place in overlapping), key=lambda event: event["peak"])
+            fault["tags"] = [entry["tag"] for entry in worst["tags"][:3]]
         faults.append(fault)
     for event, (first, after) in zip(events, spans, strict=True):
         event["duringFault"] = bool(faulty[first:after].any())

@@ -199,7 +199,7 @@ def _tolerance(series: Floats) -> Floats:
 
 def _memory(series: Floats) -> Floats:
     """The rows that make one independent sample: the autocorrelations' sum, to the first negative."""
-    centred = known(series - bn.nanmean(series, axis=0)).T
+    centred = known(series - bn.nanmean(series, axis=0)).T.astype(np.float32, order="C")
     length = 2 ** int(np.ceil(np.log2(1.5 * len(series))))
     covariance = np.fft.irfft(np.abs(np.fft.rfft(centred, length)) ** 2)[:, : len(series) // 2]
     correlation = covariance / np.maximum(covariance[:, :1], 1e-12)
