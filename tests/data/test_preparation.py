@@ -83,6 +83,15 @@ def test_silence_makes_rows_only_where_a_hold_is_asked_for():
     ]
 
 
+@pytest.mark.parametrize(
+    ("minutes", "given", "expected"),
+    [([2, 0], [1, 2], [2, 1]), ([0, 0], [1, 2], [2]), ([0, 1], [1, 2], [1.5]), ([0, 2], [1, 1e30], [1])],
+    ids=["unsorted", "repeated", "one bin", "impossible"],
+)
+def test_posted_columns_are_prepared_like_any_other_readings(minutes, given, expected):
+    assert frame_of(minutes, {"resolution": "2m"}, a=given).values.ravel().tolist() == expected
+
+
 def test_a_counter_becomes_a_rate_and_its_reset_is_no_reading():
     spec = {"resolution": "1m", "hold": "0s", "tagOptions": {"a": {"kind": "counter"}}}
     frame = frame_of([0, 1, 3, 4, 5], spec, a=[100, 160, 400, 0, 30])

@@ -149,6 +149,19 @@ def test_rows_may_span_a_change_of_the_clock(client):
     assert list(starts) == list(rows["temp"])
 
 
+@pytest.mark.parametrize("zone", [None, "Europe/Oslo", "-03:30"])
+@pytest.mark.parametrize("form", ["json", "parquet"])
+def test_times_come_back_in_order_and_as_they_were_given(client, zone, form):
+    times = pd.date_range("2026-10-25 00:00", periods=48, freq="600500ms", tz=zone)
+    backwards = ROWS.set_axis(times)[::-1]
+    rows = as_gordo(backwards) if form == "json" else backwards.to_parquet()
+    sent = {"json" if form == "json" else "files": {"X": rows, "y": rows}}
+    answer = pd.read_parquet(io.BytesIO(client.post(f"{ANOMALY}?format=parquet", **sent).content))
+    assert answer.index.tolist() == times.tolist()
+    assert answer["start"].tolist() == [time.isoformat() for time in times]
+    assert answer["model-input", "temp"].tolist() == ROWS["temp"].tolist()
+
+
 def test_downloads_and_deletions_are_refused_with_the_reason_and_all_needs_the_token(client, address):
     assert "no pickle" in client.get("/gordo/v0/demo/diff-smm/download-model").json()["error"]
     assert "deletes nothing" in client.delete("/gordo/v0/demo/diff-smm/revision/1").json()["error"]

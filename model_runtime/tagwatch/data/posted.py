@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tagwatch.data.binning import collect
+from tagwatch.data.binning import Bins, collect
 from tagwatch.data.preparation import finish
 from tagwatch.data.recipe import Recipe, recipe_for
 from tagwatch.data.source import Readings
@@ -27,7 +27,17 @@ def frame_from_columns(
         readings = _plain_readings(recipe, time, columns)
     except (KeyError, TypeError, ValueError, OverflowError):
         return _through_a_table(spec, time, columns)
+    if _are_bins(recipe, readings):
+        return finish(recipe, Bins(readings.time, readings.values, timed=readings.timed))
     return finish(recipe, collect(recipe, lambda: (readings,)))
+
+
+def _are_bins(recipe: Recipe, readings: Readings) -> bool:
+    """Valid readings, in order and one to a bin, which collecting would leave as they are."""
+    time, values, count = readings.time, readings.values, np.count_nonzero
+    if recipe.watched or (recipe.resolution and count(time % recipe.resolution)):
+        return False
+    return not (count(time[1:] <= time[:-1]) or count(values < recipe.low) or count(values > recipe.high))
 
 
 def _plain_readings(

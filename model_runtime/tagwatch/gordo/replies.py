@@ -1,12 +1,11 @@
 """Outputs in Gordo's two-level columns, as JSON or Parquet."""
 
 from collections.abc import Iterator
-from datetime import datetime, timedelta
 from typing import Any
 
 import orjson
 
-from tagwatch.gordo.requests import Keys
+from tagwatch.gordo.index import Index
 from tagwatch.scoring.outputs import Outputs
 
 _ERRORS = ("tag-anomaly-scaled", "total-anomaly-scaled", "tag-anomaly-unscaled", "total-anomaly-unscaled")
@@ -17,15 +16,10 @@ ALL_COLUMNS = (*ANOMALY[:-2], *(f"smooth-{name}" for name in _ERRORS), *ANOMALY[
 Column = tuple[str, str, Any]  # group, tag ("" for a single column), values
 
 
-def columns_of(outputs: Outputs, groups: tuple[str, ...], keys: Keys, step: int) -> Iterator[Column]:
-    starts: list[str | None] = [None] * len(keys)
-    ends = starts
-    if outputs.timed:
-        moments: Any = keys
-        length = timedelta(microseconds=step // 1000)
-        starts = [key.isoformat() for key in moments]
-        if groups != PREDICTION:
-            ends = [(key + length).isoformat() for key in moments]
+def columns_of(outputs: Outputs, groups: tuple[str, ...], index: Index, step: int) -> Iterator[Column]:
+    unknown = [None] * len(outputs)
+    starts = index.as_iso() if index.timed else unknown
+    ends = index.as_iso(later=step) if index.timed and groups != PREDICTION else unknown
     yield from (("start", "", starts), ("end", "", ends))
     for group in groups:
         column = outputs.columns.get(group)
@@ -37,8 +31,8 @@ def columns_of(outputs: Outputs, groups: tuple[str, ...], keys: Keys, step: int)
             )
 
 
-def as_json(columns: Iterator[Column], keys: Keys) -> dict[str, Any]:
-    rows = [str(key) for key in keys]
+def as_json(columns: Iterator[Column], index: Index) -> dict[str, Any]:
+    rows = index.as_text()
     data: dict[str, Any] = {}
     for group, tag, values in sorted(columns, key=lambda column: column[:2]):
         listed = values if isinstance(values, list) else values.tolist()
@@ -46,7 +40,7 @@ def as_json(columns: Iterator[Column], keys: Keys) -> dict[str, Any]:
     return data
 
 
-def as_parquet(columns: Iterator[Column], keys: Keys) -> bytes:
+def as_parquet(columns: Iterator[Column], index: Index) -> bytes:
     """The pandas metadata is written out here, as the pandas 1.5 of Gordo's client knows it."""
     import pyarrow as pa
     import pyarrow.parquet
@@ -67,25 +61,21 @@ def as_parquet(columns: Iterator[Column], keys: Keys) -> bytes:
         name, is_text = repr((group, tag)), isinstance(values, list)
         arrays[name] = pa.array(values, pa.string() if is_text else pa.float64(), from_pandas=True)
         described.append(describe(name, name, ("unicode", "object") if is_text else ("float64", "float64")))
-    index = "__index_level_0__"
-    if keys and isinstance(keys[0], datetime):
-        zone = pa.array(keys[:1]).type.tz
-        arrays[index] = pa.array(keys, pa.timestamp("ns", zone))
-        kinds = ("datetimetz" if zone else "datetime", "datetime64[ns]")
-        described.append(describe(None, index, kinds, {"timezone": zone} if zone else None))
-    else:
-        arrays[index] = pa.array(keys, pa.int64())
-        described.append(describe(None, index, ("int64", "int64")))
+    keys = "__index_level_0__"
+    arrays[keys] = pa.array(index.keys, pa.timestamp("ns", index.zone) if index.timed else pa.int64())
+    kinds = (
+        ("datetimetz" if index.zone else "datetime", "datetime64[ns]") if index.timed else ("int64", "int64")
+    )
+    described.append(describe(None, keys, kinds, {"timezone": index.zone} if index.zone else None))
     level = describe(None, None, ("unicode", "object"), {"encoding": "UTF-8"})
     pandas = {
-        "index_columns": [index],
+        "index_columns": [keys],
         "column_indexes": [level, level],
         "columns": described,
         "pandas_version": "1.5.3",
     }
     sink = pa.BufferOutputStream()
     table = pa.table(arrays, metadata={"pandas": orjson.dumps(pandas)})
-    pyarrow.parquet.write_table(
-        table, sink, compression="snappy", use_dictionary=False, write_statistics=False
-    )
+    # Errors hardly ever repeat, so dictionaries and compression would cost time and save nothing.
+    pyarrow.parquet.write_table(table, sink, compression="none", use_dictionary=False, write_statistics=False)
     return bytes(sink.getvalue())

@@ -168,13 +168,13 @@ class _Gordo:
                 raise BadRequest("Cannot perform anomaly without 'y' to compare against.")
             inputs = read("X", parts["X"], model.spec.tags)
             targets = None if parts.get("y") is None else read("y", parts["y"], model.spec.targets)
-            frame, keys = requests.to_frame(model, inputs, targets)
-            offset = metadata.offset_of(model)
-            outputs, keys = model.score(frame)[0].take(slice(offset, None)), keys[offset:]
-            columns = replies.columns_of(outputs, groups, keys, model.step)
+            frame, index = requests.to_frame(model, inputs, targets)
+            scored = slice(metadata.offset_of(model), None)
+            outputs, index = model.score(frame)[0].take(scored), index.take(scored)
+            columns = replies.columns_of(outputs, groups, index, model.step)
             if parquet:
-                return replies.as_parquet(columns, keys)
-            answer = {"data": replies.as_json(columns, keys), "revision": REVISION}
+                return replies.as_parquet(columns, index)
+            answer = {"data": replies.as_json(columns, index), "revision": REVISION}
             if groups != replies.PREDICTION:
                 answer["time-seconds"] = f"{time.perf_counter() - began:.4f}"
             return orjson.dumps(answer)
