@@ -79,7 +79,7 @@ def train(
         if alternative:
             if not machine.spec.detector.kalman:
                 raise SpecError("`alternative` is for the kalman detector; set spec.detector.kalman")
-            machine.spec.detector.kalman.use(alternative)
+            machine.spec.detector.kalman.use(_also_on_arrays(alternative))
         prepared = data.read_training(
             machine, data.source_of_pandas(rows), *machine.spec.training.window(time_ns())
         )
@@ -91,6 +91,17 @@ def load(name: str, store: str | PathLike[str], revision: str | None = None) -> 
     """A machine's newest model from a store, or else the revision given."""
     with about(name):
         return Model(open_store(store).load(name, revision))
+
+
+def _also_on_arrays(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    """Fitting passes torch tensors, and scoring passes NumPy arrays."""
+    import torch
+
+    def on_either(error: Any, deviation: Any) -> Any:
+        density = function(torch.as_tensor(error), torch.as_tensor(deviation))
+        return density if isinstance(error, torch.Tensor) else density.numpy()
+
+    return on_either
 
 
 def _numeric_columns(rows: pd.DataFrame, time_column: str) -> list[str]:

@@ -5,7 +5,6 @@ the whole row would dilute a single bad tag among many, and would let tags that 
 prediction add up to an anomaly.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,8 +31,7 @@ class Kalman(Detector):
         assert spec.detector.kalman
         self.settings = spec.detector.kalman
         self.filter_settings = filter_settings(self.settings)
-        function = self.settings.function
-        self.alternative = _on_arrays(function) if function else alternative_of(self.settings)
+        self.alternative = alternative_of(self.settings)
         self.extras = {"anomaly-probability": np.nan, "loss": np.nan}
         self.explaining = explaining_columns(spec)
         self.warm_up = int(tensors["warm_up"][0])
@@ -95,9 +93,3 @@ def design(settings: detectors.Kalman, time: Integers) -> Floats:
         phase = 2 * np.pi * (time % season.period.ns) / season.period.ns
         columns += [wave(n * phase) for n in range(1, season.harmonics + 1) for wave in (np.cos, np.sin)]
     return np.column_stack(columns)
-
-
-def _on_arrays(function: Callable[[Any, Any], Any]) -> Callable[[Floats, Floats], Any]:
-    import torch  # a user's function was fitted through torch, in this same process
-
-    return lambda error, deviation: function(torch.from_numpy(error), torch.from_numpy(deviation)).numpy()
