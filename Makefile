@@ -1,6 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
+# More than two cores' worth, since the tests of servers and the operator mostly wait.
+WORKERS ?= 3
 
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
@@ -13,7 +15,7 @@ demo: $(VENV)/.run
 
 # Everything but real pods. It needs no root.
 test: $(VENV)/.dev
-	$(BIN)/python -m pytest --ignore=tests/cluster $(PYTEST_ARGS)
+	$(BIN)/python -m pytest --ignore=tests/cluster --numprocesses=$(WORKERS) --dist=loadfile $(PYTEST_ARGS)
 
 # Real pods: on a one-node cluster of its own (as root), or on KUBE_CONTEXT with IMAGE. See docs/testing.md.
 test-cluster: $(VENV)/.dev

@@ -28,7 +28,7 @@ async def serve(host: str) -> None:
     fleet = ServedFleet(mounts.fleet, mounts.spec.serving.metric_labels)
     loader = Loader(mounts, fleet)
     async with Kube() as kube, asyncio.TaskGroup() as group:
-        helpers = [
+        background = [
             group.create_task(work) for work in (_follow(kube, loader), loader.run(), _tidy(kube, mounts))
         ]
         await run.serve(
@@ -39,8 +39,8 @@ async def serve(host: str) -> None:
             token=token,
             drain_seconds=_DRAIN_SECONDS,
         )
-        for helper in helpers:
-            helper.cancel()
+        for task in background:
+            task.cancel()
 
 
 def _token() -> Callable[[], str]:
