@@ -90,6 +90,13 @@ def test_a_frozen_sensor_is_named_as_such_in_one_event_across_stops(model):
     )
 
 
+def test_a_coarse_tag_that_stands_still_in_a_calm_spell_is_not_frozen():
+    coarse = np.random.default_rng(0).normal(50, 1, 3000).round()
+    coarse[2500:2700] = 50
+    frame = making.frame(np.column_stack([making.coupled(3000, 4), coarse]))
+    assert making.trained(frame.take(slice(2000))).score(frame)[0]["alarm"][2500:2700].mean() < 0.1
+
+
 @pytest.mark.parametrize("dead", TAGS[:4])
 def test_a_dead_sensor_neither_alarms_nor_blinds(model, dead):
     outputs = scored(

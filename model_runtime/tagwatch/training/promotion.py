@@ -17,7 +17,9 @@ from tagwatch.spec.alarm import Alarm
 
 _MOST_ERROR = 1.25  # times the current model's; two fits of one network differ by about this much
 _MOST_EXTRA_ALARM = 0.05  # of the held-out rows
-_MOST_DULLNESS = 1.5  # times the smallest step that the older model finds
+# Times the smallest step that the older model finds. The other detectors' lines come from fits on a part
+# of the rows, and differ more between two healthy periods than the default detector's do.
+_MOST_DULLNESS, _MOST_DULLNESS_OF_OTHERS = 1.5, 2.5
 _MOST_CREEP = 0.5  # of the smallest step that the accepted model finds
 _PROBED_TAGS = 8
 _PROBED_RATE = 0.01
@@ -48,6 +50,8 @@ def judge(candidate: Model, current: Model, accepted: Model, frame: Frame, held_
     compared = [comparison for comparison in (beside_current, beside_accepted) if comparison]
     dullest = max(compared, key=lambda comparison: comparison.dullness, default=None)
 
+    most_dullness = _MOST_DULLNESS if candidate.spec.detector.kind == "standard" else _MOST_DULLNESS_OF_OTHERS
+
     reason, message = "Passed", "the candidate passed its comparison with the current model"
     if beside_accepted and beside_accepted.creep > _MOST_CREEP:
         reason = "Crept"
@@ -56,7 +60,7 @@ def judge(candidate: Model, current: Model, accepted: Model, frame: Frame, held_
             f"{beside_accepted.creep:.0%} of the way to an alarm; look for wear or, if this is the new "
             "normal, set training.notBefore"
         )
-    elif dullest and dullest.dullness > _MOST_DULLNESS:
+    elif dullest and dullest.dullness > most_dullness:
         reason = "LessSensitive"
         message = (
             f"the candidate needs a fault {dullest.dullness:.1f} times as large in {dullest.dull_tag[:80]!r} "

@@ -22,16 +22,19 @@ class Fitted:
 
 
 def fit_relations(inputs: Floats, actual: Floats, targets: Integers, used: Flags, distrust: Floats) -> Fitted:
-    """Learn from the `used` rows. `inputs` has no NaN; `targets` are columns, perhaps beyond the inputs'."""
+    """Learn from the `used` rows. `inputs` has no NaN, and `targets` are columns, perhaps beyond its own.
+
+    `distrust` multiplies each input's penalty: one that merely drifts correlates with anything by chance.
+    """
     knots, ceiling = _place_knots(inputs[used])
     count = inputs.shape[1]
     pairs = np.array(np.triu_indices(count if count <= _MOST_PAIRED else 0, 1))
     design = features(inputs, knots, ceiling, pairs)
     offset = design[used].mean(axis=0)
     design -= offset
+    is_input, as_input = targets < count, np.minimum(targets, count - 1)
     # A missing target is taught as the value that its neighbours imply.
-    filled = np.where(targets < inputs.shape[1], inputs[:, np.minimum(targets, inputs.shape[1] - 1)], 0.0)
-    taught = np.where(np.isnan(actual), filled, actual)
+    taught = np.where(np.isnan(actual), inputs[:, as_input] * is_input, actual)
 
     edges = np.flatnonzero(used)[np.linspace(0, used.sum(), _FOLDS, endpoint=False).astype(int)]
     blocks = [slice(*ends) for ends in pairwise([0, *edges[1:], len(used)])]
@@ -39,13 +42,10 @@ def fit_relations(inputs: Floats, actual: Floats, targets: Integers, used: Flags
     whole = np.sum(sums, axis=0)
     # The one or two inputs that each feature reads. Every input is read by equally many.
     reads = np.concatenate([np.tile(np.arange(count), (2, len(knots))), pairs], axis=1)
-    own = np.nonzero((reads[:, None] == np.minimum(targets, count - 1)[:, None]).any(axis=0))[1].reshape(
-        len(targets), -1
-    )
-    is_input = targets < count
-    penalties = np.outer(
-        _PENALTIES, distrust[reads].max(axis=0) * np.where(reads[0] == reads[1], 1, _PAIR_PENALTY)
-    )
+    _, own = np.nonzero((reads[:, None] == as_input[:, None]).any(axis=0))
+    own = own.reshape(len(targets), -1)
+    caution = distrust[reads].max(axis=0) * np.where(reads[0] == reads[1], 1, _PAIR_PENALTY)
+    penalties = np.outer(_PENALTIES, caution)
 
     residuals = np.empty((len(_PENALTIES), *actual.shape))
     for block, part in zip(blocks, sums, strict=True):
@@ -89,7 +89,8 @@ def _place_knots(inputs: Floats) -> tuple[Floats, Floats]:
 def _products(design: Floats, taught: Floats) -> Floats:
     """The sums of products of (1, features) with (1, features, targets)."""
     joined = np.column_stack([np.ones(len(design)), design, taught])
-    return joined[:, : 1 + design.shape[1]].T @ joined
+    products: Floats = joined[:, : 1 + design.shape[1]].T @ joined
+    return products
 
 
 def _solve(products: Floats, penalties: Floats, own: Integers, is_input: Flags) -> tuple[Floats, Floats]:

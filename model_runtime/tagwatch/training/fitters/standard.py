@@ -11,6 +11,7 @@ from tagwatch.detectors.scaling import Scaling, moments
 from tagwatch.detectors.standard import DEPARTURE_ROWS, FORECAST_ROWS, known
 from tagwatch.frame import Array, Flags, Floats, Integers
 from tagwatch.scoring import tails
+from tagwatch.spec import MachineSpec
 from tagwatch.training.fitters import Advance, FitTask
 from tagwatch.training.fitters.relations import Fitted, fit_relations
 
@@ -18,10 +19,10 @@ _MOST_READINGS = 2_000_000  # more add nothing to so few parameters
 _ENOUGH_SAMPLES = 60  # independent samples at which a tag's tolerance is twice its spread
 _SHRINKAGE = 0.3  # of the surprises' correlations, so that whitening cannot magnify a small mismatch
 _WHITENING_FOLDS = 3
-_RARE = 0.001
+_RARE = 0.001  # the share of healthy rows at which each measure scores 1
 _REFITS = 2
 _DISTRUST = 1.5  # the power of its tolerance by which an input's ridge penalty grows
-_SPIKE_ROWS = 8
+_SPIKE_ROWS = 8  # the fewest from which the size of a tag's spikes is judged
 
 
 class Related(NamedTuple):
@@ -33,7 +34,7 @@ class Related(NamedTuple):
     floor: Floats  # the variance that each target's resolution adds
 
 
-def rows_needed(spec: object) -> int:
+def rows_needed(spec: MachineSpec) -> int:
     return 2 * FORECAST_ROWS
 
 
@@ -72,7 +73,7 @@ def _fit_one(task: FitTask) -> Tensors:
     jitter, finest, watched = unit.copy(), unit / 10, np.zeros(len(unit), dtype=bool)
     jitter[targets] *= np.sqrt(disturbance["surprise_variance"])
     finest[targets] = np.minimum(finest[targets], unit[targets] * np.sqrt(departure["departure_variance"]))
-    # Only live noise cannot stand still. A historian's interpolated or held values do, for hours.
+    # Only live noise cannot stand still. Interpolated, held and coarse values do, for hours.
     watched[targets] = is_noisy
     return {
         "origin": origin,
@@ -175,7 +176,7 @@ def _fit_disturbance(
         "level_variance": level_variance,
     }
     repeated = (scaled == last).mean(axis=0)
-    return tensors, standard.faded(unrest.sum(axis=1)), (_memory(surprises) < 3) & (repeated < 0.5)
+    return tensors, standard.faded(unrest.sum(axis=1)), (_memory(surprises) < 3) & (repeated < 0.1)
 
 
 def _whitening(correlation: Floats) -> Floats:
