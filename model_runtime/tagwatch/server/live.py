@@ -232,3 +232,6 @@ class Schedule:
                 follower = self._followers[name] = Follower(served, served.model, served.source)
                 heapq.heappush(self._due, (now, next(self._order), follower))
         self._served = dict(machines)
+        # Left until its turn, a retired follower would keep its model in memory for up to a minute.
+        self._due = [due for due in self._due if self._followers.get(due[2].served.name) is due[2]]
+        heapq.heapify(self._due)
