@@ -694,7 +694,8 @@ spec:
                     maxLength: 32
                     pattern: ^([0-9]+|(([0-9]+)(ms|s|m|h|d|w))+)$
                     x-kubernetes-int-or-string: true
-                    description: How long the level must stay over the line before the alarm is raised.
+                    description: How long the level must stay over the line before the alarm is raised; a bare number
+                      counts rows.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
                 description: When scores become an alarm. Changing this does not retrain.

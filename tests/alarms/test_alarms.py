@@ -1,9 +1,11 @@
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 import pytest
 
 from tagwatch.detectors import Detection
+from tagwatch.errors import SpecError
 from tagwatch.frame import Frame
 from tagwatch.scoring.alarms import Alarms
 from tagwatch.scoring.calibration import calibrate
@@ -53,6 +55,19 @@ def test_an_alarm_waits_for_its_duration_and_a_dip_or_a_stop_starts_the_wait_aga
     alarm, state = at_levels(alarms_for(**{"for": "30m"}), levels)
     assert alarm == [0] * 10 + [1, 1]
     assert state.since == START + 10 * STEP
+
+
+def test_a_bare_number_waits_for_that_many_rows():
+    assert at_levels(alarms_for(**{"for": 3}), [HIGH] * 5)[0] == [0, 0, 0, 1, 1]
+
+
+def test_rows_with_no_times_refuse_a_wait_in_minutes():
+    with pytest.raises(SpecError, match="give a count of rows"):
+        making.trained(replace(making.frame(making.coupled(300, 2)), timed=False), alarm={"for": "30m"})
+
+
+def test_a_wait_too_long_for_the_history_barely_lowers_the_line():
+    assert alarms_for(**{"for": "7d"}).line.score > np.quantile(NOISE, 0.99)
 
 
 def test_a_stop_does_not_end_an_alarm_even_while_windows_refill():

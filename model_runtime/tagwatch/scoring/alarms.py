@@ -8,10 +8,11 @@ import bottleneck as bn
 import numpy as np
 
 from tagwatch.detectors import Detection, Tensors
+from tagwatch.errors import SpecError
 from tagwatch.frame import SECOND, Array, Flags, Floats, Frame, Integers, format_time
 from tagwatch.scoring import calibration
 from tagwatch.scoring.tails import latest
-from tagwatch.spec import MachineSpec
+from tagwatch.spec import Duration, MachineSpec
 
 _LINGER_ROWS = 72  # the longest that an alarm stays open under the line, which bounds a restart's replay
 _SETTLE_ROWS = 12  # for a detector's windows to refill after a gap, or to empty after a spell out of range
@@ -48,7 +49,7 @@ _QUIET = AlarmState()
 class Alarms:
     def __init__(self, spec: MachineSpec, tensors: Tensors, step: int) -> None:
         self.spec, self.tensors, self.step = spec, tensors, step
-        self.wait = spec.alarm.for_.ns if spec.alarm.for_ else 0
+        self.wait = _wait(spec.alarm.for_, step, bool(tensors["timed"][0]))
         waiting_rows, rate = -(-self.wait // step), spec.alarm.false_alarm_rate
         if spec.detector.sequence:
             self.line, self.release = calibration.line_for_events(tensors, rate), 1.0
@@ -197,6 +198,14 @@ class Alarms:
                 f"These training periods look like faults, and do not count as healthy: {shown}{more}."
             )
         return lines
+
+
+def _wait(duration: Duration | None, step: int, timed: bool) -> int:
+    if duration is None or duration.counts_rows:
+        return duration.ns // SECOND * step if duration else 0
+    if duration.ns and not timed:
+        raise SpecError(f"spec.alarm.for is {duration}, but these rows have no times; give a count of rows")
+    return duration.ns
 
 
 def _since(flags: Flags, restart: Integers, before: int) -> Integers:

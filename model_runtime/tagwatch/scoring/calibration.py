@@ -16,6 +16,7 @@ from tagwatch.spec import MachineSpec
 RELEASE = 0.8  # the level under which an open alarm ends
 _KEPT_ROWS = 12_000
 _RANKS = np.concatenate([np.linspace(0, 0.99, 496), 1 - np.geomspace(0.01, 1e-7, 300), [1.0]])
+_STRETCHES_NEEDED = 5000
 _MEASURABLE = 0.02  # a share of rows that even a short history has many episodes of
 
 
@@ -68,7 +69,8 @@ class Line:
     @classmethod
     def between(cls, usual: float, score: float, alarm_rows: float) -> "Line":
         # The nudge keeps a healthy score that ties with the line, to within rounding, under it.
-        score = max(score, usual) + 1e-9 * (1 + abs(score))
+        # Where healthy scores never varied, there is no span to go by.
+        score = score + 1e-9 * (1 + abs(score)) if score > usual else usual + 0.01
         return cls(score, score - usual, alarm_rows)
 
 
@@ -91,7 +93,12 @@ def line_for_series(tensors: Tensors, rate: float, waiting_rows: int, shaped: bo
     over = held > lower
     alarm = tails.latest(over) > tails.latest(series < max(lower - gap, usual))
     lengthening = max(alarm.sum() / max(over.sum(), 1), 1.0)
-    return Line.between(usual, _quantile(ordered, rate / lengthening, shaped), _mean_length(alarm))
+    line = _quantile(ordered, rate / lengthening, shaped)
+    if waiting_rows:
+        # A history holds few stretches as long as a long wait, too few to justify a much lower line.
+        crossing = min(max(rate, len(series) / waiting_rows / _STRETCHES_NEEDED), 0.5)
+        line = max(line, _quantile(np.sort(series), crossing, shaped))
+    return Line.between(usual, line, _mean_length(alarm))
 
 
 def _quantile(ordered: Array, rate: float, shaped: bool) -> float:

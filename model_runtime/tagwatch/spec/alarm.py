@@ -13,5 +13,6 @@ class Alarm(Spec):
     for_: Duration | None = Field(
         None,
         alias="for",
-        description="How long the level must stay over the line before the alarm is raised.",
+        description="How long the level must stay over the line before the alarm is raised; a bare number "
+        "counts rows.",
     )

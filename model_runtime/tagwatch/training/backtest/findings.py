@@ -143,7 +143,12 @@ def evidence(entry: dict[str, Any]) -> str:
         f" {entry['unit']}" if entry["unit"] else "",
     )
     if reading is None or expected is None:
-        return f"{entry['tag']} {reading or ''}".strip()
+        odd = [
+            f"{kind} {entry[f'{kind}-tokens']}"
+            for kind in ("unexpected", "missing")
+            if entry.get(f"{kind}-tokens")
+        ]
+        return ", ".join([f"{entry['tag']} {reading or ''}".strip(), *odd])
     shown, expected = told_apart(reading, expected)
     return f"{entry['tag']}{' frozen at' if entry['frozen'] else ''} {shown}{unit}, expected {expected}"
 
