@@ -188,6 +188,7 @@ def test_no_class_that_the_file_names_is_imported(tmp_path, monkeypatch):
         ({"dataset": DATASET | {"tags": [{"asset": "x"}]}}, "wrong kind"),
         ({"dataset": "a: [b"}, "not valid YAML"),
         ({"model": None}, "model: should be"),
+        ({"name": None}, "machines[1]: name: it is missing"),
         ({"name": "good"}, "another machine has this name"),
     ],
 )
@@ -197,3 +198,47 @@ def test_one_bad_machine_is_named_and_the_others_are_imported(tmp_path, broken, 
     assert list(machines_of(imported, tmp_path)) == ["good"]
     (failure,) = imported.failures
     assert message in failure
+
+
+def import_one(model="sklearn.linear_model.Ridge", **dataset):
+    imported = import_project(
+        json.dumps({"machines": [{"name": "m", "dataset": DATASET | dataset, "model": model}]})
+    )
+    return imported.documents[1]["spec"], "\n".join(imported.notes["m"])
+
+
+def test_a_filter_keeps_every_part_that_can_be_said_and_names_the_others():
+    spec, notes = import_one(row_filter="a in [1, 2] & sin(a) > 0 & b not in (3,) & index >= '2020/01/05'")
+    assert spec["runningWhen"] == "(a == 1 or a == 2) and not (b == 3)"
+    assert spec["training"]["exclude"] == [
+        {"start": "2020-01-01T00:00:00+00:00", "end": "2020-01-05T00:00:00+00:00"}
+    ]
+    assert "'sin(a) > 0' is not carried over" in notes
+
+
+def test_lengths_may_be_spelt_out_and_rows_that_shift_are_noted():
+    spec, notes = import_one(resolution="7T", interpolation_limit="2 days")
+    assert spec["hold"] == "2d"
+    assert "begin at other times" in notes
+    assert "begin at other times" not in import_one(resolution="15T")[1]
+
+
+@pytest.mark.parametrize(("optimizer", "rate"), [("adam", 0.1), ("SGD", None)])
+def test_only_adams_learning_rate_is_given_to_adam(optimizer, rate):
+    arguments = {"kind": "feedforward_hourglass", "optimizer": optimizer, "optimizer_kwargs": {"lr": 0.1}}
+    spec, _ = import_one({"gordo.machine.model.models.KerasAutoEncoder": arguments})
+    assert spec["detector"]["autoencoder"].get("learningRate") == rate
+
+
+def test_ridge_is_said_to_change_only_if_its_inputs_were_not_scaled():
+    steps = ["sklearn.preprocessing.MinMaxScaler", "sklearn.linear_model.Ridge"]
+    assert "another fit" in import_one()[1]
+    assert "another fit" not in import_one({"sklearn.pipeline.Pipeline": steps})[1]
+
+
+def test_a_large_projects_notes_are_listed_once_with_the_rare_ones_last():
+    machines = [{"name": f"m{n}", "dataset": DATASET | ({"typo": 1} if n == 3 else {})} for n in range(100)]
+    project = {"machines": machines, "globals": {"model": "sklearn.linear_model.Ridge"}}
+    *common, last = import_project(json.dumps(project)).summary()
+    assert {line.partition(":")[0] for line in common} == {"all 100 machines"}
+    assert last.startswith("m3: dataset.typo")

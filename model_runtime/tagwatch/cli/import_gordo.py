@@ -28,9 +28,8 @@ def import_gordo(
         raise SpecError(f"{config} is not UTF-8 text; save it as that") from None
     imported = import_project(text, fleet)
     print(imported.as_yaml(), end="")
-    for name, notes in imported.notes.items():
-        for note in notes:
-            print(f"note: {name}: {note}", file=sys.stderr)
+    for note in imported.summary():
+        print(f"note: {note}", file=sys.stderr)
     for failure in imported.failures:
         complain(f"{failure} (this machine is left out)")
     if imported.failures:

@@ -12,7 +12,15 @@ from tagwatch.spec.durations import Duration, read_moment
 from tagwatch.spec.preparation import Aggregation
 
 CLAIM = "gordo-data"
-_UNITS = {"l": "ms", "ms": "ms", "s": "s", "sec": "s", "t": "m", "min": "m", "h": "h", "d": "d", "w": "w"}
+_SPELLINGS = {
+    "ms": "l ms",
+    "s": "s sec second seconds",
+    "m": "t min minute minutes",
+    "h": "h hr hour hours",
+    "d": "d day days",
+    "w": "w",
+}
+_UNITS = {spelling: unit for unit, spellings in _SPELLINGS.items() for spelling in spellings.split()}
 
 
 def convert_dataset(dataset: Fields) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -30,6 +38,10 @@ def convert_dataset(dataset: Fields) -> tuple[dict[str, Any], dict[str, Any]]:
     resolution = _duration(dataset, "resolution", "10T")
     if resolution:
         spec["resolution"] = str(resolution)
+        if Duration.parse("1d").ns % resolution.ns:
+            dataset.note(
+                "resolution", "rows are counted from 1970, so they begin at other times than Gordo's"
+            )
         _resampling(dataset, spec)
     period = _moment(dataset, "train_start_date", "from_ts"), _moment(dataset, "train_end_date", "to_ts")
     spec["training"] = {"start": period[0].isoformat(), "end": period[1].isoformat()}
@@ -106,13 +118,9 @@ def _filters(dataset: Fields, spec: dict[str, Any], period: filters.Period) -> N
     for name in ("known_filter_periods", "row_filter"):
         given = dataset.take(name) or []
         for expression in given if isinstance(given, list) else [given]:
-            try:
-                about_tags, about_time = filters.translate(str(expression), period)
-            except ValueError as error:
-                dataset.note(
-                    name, f"{expression!r} is not carried over, since {str(error).partition(';')[0]}"
-                )
-                continue
+            about_tags, about_time, lost = filters.translate(str(expression), period)
+            for note in lost:
+                dataset.note(name, note)
             conditions += about_tags
             excluded += about_time
             if about_tags:

@@ -59,11 +59,12 @@ def _split(definition: Any, path: str, notes: list[str]) -> tuple[str, Fields]:
     return name, Fields(arguments, path if path == "model" else f"{path}.{name}", notes)
 
 
-def _estimator(name: str, arguments: Fields) -> dict[str, Any]:
+def _estimator(name: str, arguments: Fields, *, scaled: bool = False) -> dict[str, Any]:
     if name == "Pipeline":
         *before, last = arguments.take("steps") or ["an empty pipeline"]
-        detector = _estimator(*_split(last, arguments.path, arguments.notes))
         steps = [_split(step, arguments.path, arguments.notes) for step in before]
+        scaled = steps[-1][0] == "MinMaxScaler" if steps else scaled
+        detector = _estimator(*_split(last, arguments.path, arguments.notes), scaled=scaled)
         for step_name, step in steps:
             if step_name == "MinMaxScaler":
                 step.finish()
@@ -78,9 +79,8 @@ def _estimator(name: str, arguments: Fields) -> dict[str, Any]:
         arguments.drop("transformer", "Tagwatch scales the targets itself")
     elif name in ("Ridge", "LinearRegression"):
         detector = {"linear": {"alpha": arguments.take("alpha", default=1.0 if name == "Ridge" else 0.0)}}
-        arguments.note(
-            "", "its inputs are always scaled to [0, 1], which changes it only if they were not before"
-        )
+        if name == "Ridge" and not scaled:
+            arguments.note("", "its inputs are now scaled to [0, 1], so the same alpha gives another fit")
     elif name == "KerasAutoEncoder":
         detector = {"autoencoder": _network(arguments, dense=True)}
     elif name in _LSTM_MODES:
@@ -126,9 +126,11 @@ def _network(arguments: Fields, *, dense: bool) -> dict[str, Any]:
                 "", f"the activations {', '.join(sorted(used))} are not carried over; tanh is used"
             )
     arguments.drop("out_func", "the last layer is linear", unless="linear")
-    arguments.drop("optimizer", "Adam is used", unless="Adam")
     optimizer = arguments.within("optimizer_kwargs")
-    if rate := optimizer.take("learning_rate", "lr"):
+    rate = optimizer.take("learning_rate", "lr")
+    if str(arguments.take("optimizer") or "adam").lower() != "adam":
+        arguments.note("optimizer", "not carried over; Adam is used, at its own learning rate")
+    elif rate:
         network["learningRate"] = rate
     optimizer.finish()
     network |= {

@@ -23,8 +23,22 @@ _SECOND = timedelta(seconds=1)
 Period = tuple[datetime, datetime]
 
 
-def translate(expression: str, training: Period) -> tuple[list[str], list[Period]]:
-    """The conditions on tags, and the periods that are not kept. Raises ValueError if it is neither."""
+class _SpellOutLists(ast.NodeTransformer):
+    """`mode in [1, 2]` as `mode == 1 or mode == 2`."""
+
+    def visit_Compare(self, node: ast.Compare) -> ast.expr:
+        match node:
+            case ast.Compare(
+                ops=[ast.In() | ast.NotIn() as sign],
+                comparators=[ast.List(elts=[_, *_] as members) | ast.Tuple(elts=[_, *_] as members)],
+            ):
+                either = ast.BoolOp(ast.Or(), [ast.Compare(node.left, [ast.Eq()], [m]) for m in members])
+                return either if isinstance(sign, ast.In) else ast.UnaryOp(ast.Not(), either)
+        return node
+
+
+def translate(expression: str, training: Period) -> tuple[list[str], list[Period], list[str]]:
+    """The conditions on tags, the periods that are not kept, and a note on each part that is neither."""
     tags: list[str] = []
 
     def respell(match: re.Match[str]) -> str:
@@ -35,18 +49,23 @@ def translate(expression: str, training: Period) -> tuple[list[str], list[Period
 
     plain = re.sub(r"""`[^`]*`|'[^']*'|"[^"]*"|[&|~]""", respell, expression)
     try:
-        tree = ast.parse(" ".join(plain.split()), mode="eval").body
+        tree = _SpellOutLists().visit(ast.parse(" ".join(plain.split()), mode="eval").body)
     except (SyntaxError, RecursionError, MemoryError):
-        raise ValueError("it cannot be read") from None
-    conditions, periods = [], []
+        return [], [], [f"{expression!r} is not carried over, since it cannot be read"]
+    conditions, periods, lost = [], [], []
     for part in _conjuncts(tree):
-        if any(isinstance(node, ast.Name) and node.id == "index" for node in ast.walk(part)):
-            periods += _rejected(part, training)
-        else:
-            condition = re.sub(r"_backticked_(\d+)", lambda match: tags[int(match[1])], ast.unparse(part))
-            parse_expression(condition)
-            conditions.append(f"({condition})" if isinstance(part, ast.BoolOp) else condition)
-    return conditions, periods
+        condition = re.sub(r"_backticked_(\d+)", lambda match: tags[int(match[1])], ast.unparse(part))
+        about_time = any(isinstance(node, ast.Name) and node.id == "index" for node in ast.walk(part))
+        try:
+            if about_time:
+                periods += _rejected(part, training)
+            else:
+                parse_expression(condition)
+                conditions.append(f"({condition})" if isinstance(part, ast.BoolOp) else condition)
+        except ValueError as error:
+            reason = error if about_time else "runningWhen cannot say that"
+            lost.append(f"{condition!r} is not carried over, since {reason}")
+    return conditions, periods, lost
 
 
 def _conjuncts(node: ast.expr) -> list[ast.expr]:
@@ -86,5 +105,7 @@ def _keeps(node: ast.expr, moment: datetime) -> bool:
 def _moment(node: ast.expr) -> datetime:
     if not isinstance(node, ast.Constant) or not isinstance(node.value, str):
         raise ValueError("one condition is about both tags and time")
-    moment = datetime.fromisoformat(node.value)
+    import pandas as pd
+
+    moment: datetime = pd.Timestamp(node.value).to_pydatetime()  # as Gordo reads it
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

@@ -27,6 +27,18 @@ class Imported:
     notes: dict[str, list[str]] = field(default_factory=dict)  # by machine
     failures: list[str] = field(default_factory=list)  # the machines that are left out, and why
 
+    def summary(self) -> list[str]:
+        """Each note once, with its machines. The rarest come last, where a terminal leaves them in view."""
+        owners: dict[str, list[str]] = {}
+        for name, notes in self.notes.items():
+            for note in notes:
+                owners.setdefault(note, []).append(name)
+        everyone = len(self.notes) - 1
+        return [
+            f"{f'all {everyone} machines' if len(names) == everyone > 3 else ', '.join(names)}: {note}"
+            for note, names in sorted(owners.items(), key=lambda item: -len(item[1]))
+        ]
+
     def as_yaml(self) -> str:
         """Each document has its notes above it, as comments."""
         parts = []
@@ -62,7 +74,7 @@ def import_project(text: str, fleet: str | None = None) -> Imported:
     place = {"namespace": metadata["namespace"]} if metadata.get("namespace") else {}
     for number, given in enumerate(machines):
         name = (
-            str(given.get("name", f"machines[{number}]"))
+            str(given.get("name") or f"machines[{number}]")
             if isinstance(given, dict)
             else f"machines[{number}]"
         )
@@ -80,7 +92,8 @@ def import_project(text: str, fleet: str | None = None) -> Imported:
     if imported.documents:
         spec = {"sources": sources, "defaults": _take_common([each["spec"] for each in imported.documents])}
         imported.documents.insert(0, _document("Fleet", {"name": fleet, **place}, spec))
-    imported.notes = {name: list(dict.fromkeys(own)) for name, own in imported.notes.items()}
+    kept = {_PROJECT, *(document["metadata"]["name"] for document in imported.documents[1:])}
+    imported.notes = {name: list(dict.fromkeys(own)) for name, own in imported.notes.items() if name in kept}
     return imported
 
 
@@ -88,7 +101,9 @@ def _convert(
     machine: Fields, shared: dict[str, Any], fleet: str, place: dict[str, str], sources: list[dict[str, Any]]
 ) -> dict[str, Any]:
     notes = machine.notes
-    metadata: dict[str, Any] = {"name": machine.take("name"), **place}
+    if not machine.take("name"):
+        raise SpecError("name: it is missing; give the machine one")
+    metadata: dict[str, Any] = {"name": machine.path, **place}
 
     def section(name: str) -> dict[str, Any]:
         own, common = (
