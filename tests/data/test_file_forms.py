@@ -44,6 +44,19 @@ FORMS = {
     "minus in brackets": re.sub(r",-([\d.]+)", r",(\1)", TEXT),
     "minus behind": re.sub(r",-([\d.]+)", r",\1-", TEXT),
     "long, two spellings": long_form(NAIVE).to_csv(index=False).replace("flow", "Flow ", 20),
+    "per cent": NAIVE.assign(temp=NAIVE["temp"].map("{} %".format)).to_csv(),
+    "Java's dates": dated("%a %b %d %H:%M:%S UTC %Y").replace("time,", "when,"),
+    **{
+        pattern: CLEAN.tz_convert("Europe/Oslo").to_csv(date_format=pattern)
+        for pattern in (
+            "%Y-%m-%d %H:%M:%S %z %Z",
+            "%Y-%m-%d %H:%M:%S+01:00 CET",
+            "%a %b %d %Y %H:%M:%S GMT%z (Central European Time)",
+            "%d-%b-%Y %H:%M UTC+1",
+        )
+    },
+    "weekday": dated("%a, %d %b %Y %H:%M:%S GMT"),
+    "midnight as 24:00": TEXT.replace("03-13 00:00:00", "03-12 24:00:00"),
     "byte-order mark": "\ufeff" + TEXT,
     "Windows line ends": TEXT.replace("\n", "\r\n"),
     "old Mac line ends": TEXT.replace("\n", "\r"),
@@ -123,13 +136,35 @@ def test_a_file_gives_the_same_rows_as_the_clean_one(read, form, tmp_path):
             {"timeFormat": "excel"},
         ),
         (
+            with_index((CLEAN.index.asi8 / 86_400e9 + 25_569).round(5), "Time (Excel)"),
+            "utf-8",
+            "source.timeFormat",
+            {"timeFormat": "excel"},
+        ),
+        (
+            dated("%H:%M on %j of %Y").replace("time,", "when,"),
+            "utf-8",
+            "source.timeFormat",
+            {"timeFormat": "%H:%M on %j of %Y"},
+        ),
+        (
             long_form(NAIVE).assign(quality=0).to_csv(index=False),
             "utf-8",
             "source.goodQuality",
             {"goodQuality": [0]},
         ),
     ],
-    ids=["cp1252", "utf-16", "no header", "short year", "odd times", "Excel's days", "other quality codes"],
+    ids=[
+        "cp1252",
+        "utf-16",
+        "no header",
+        "short year",
+        "odd times",
+        "Excel's days",
+        "Excel's days as shown",
+        "odd times by another name",
+        "other quality codes",
+    ],
 )
 def test_what_the_file_cannot_settle_is_asked_and_the_answer_works(read, text, encode, question, answer):
     with pytest.raises(DataError, match=re.escape(question)):
@@ -217,10 +252,11 @@ def test_data_with_no_times_is_numbered_by_row(read):
             "cannot read the time '2026-13-45 10:00:00'",
         ),
         (join(HEADER, *LINES[:250], LINES[250].replace(".", ",")), "has 7 cells, but there are 4 columns"),
+        (TEXT + NAIVE[TAGS[::-1]].to_csv(), "a later header has 'temp' where the first has 'flow'"),
         ("PK\x03\x04 a workbook", "save the data as CSV"),
         ("PAR1 cut short", "damaged or not yet fully written"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_bad_file_is_refused_with_the_cause(read, text, message):
     with pytest.raises(DataError, match=re.escape(message)):

@@ -451,7 +451,7 @@ spec:
                         type: string
                         description: 'Left out: a column named `quality`, if there is one.'
                       goodQuality:
-                        description: 'The quality codes of usable readings. Left out: `Good`, `OK` and 192.'
+                        description: 'The quality codes of usable readings. Left out: `Good...`, `OK` and 192.'
                         items:
                           maxLength: 1024
                           type: string

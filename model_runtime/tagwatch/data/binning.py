@@ -92,7 +92,8 @@ def _collect(
             hint = f"{{{id_column}: ...}}" if id_column else "{column: value}"
             raise DataError(
                 "most times occur more than once with different readings, so this seems to hold several "
-                f"machines; pick one with source.where: {hint}"
+                f"machines; pick one with source.where: {hint}. If it is one, the times have lost digits, as "
+                "when Excel saves a file; export it again"
             )
     bins.tally, bins.timed = tally, timed is not False
     return bins

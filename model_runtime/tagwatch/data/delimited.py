@@ -8,7 +8,9 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import IO
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from tagwatch.data.layout import NUMBER, Layout, Suit, find_layout
@@ -118,7 +120,26 @@ class DelimitedFile:
         except pa.ArrowInvalid:
             cells = self._convert(self._even_rows(block), as_text=True)
         self._settle_decimal(cells)
+        if self._selection.header:
+            self._check_later_headers(cells)
         return cells
+
+    def _check_later_headers(self, cells: Cells) -> None:
+        """Exports that were joined end to end repeat the header, and not always in the same order."""
+        names = [fold(name) for name in self.layout.names]
+        words = pa.array([name for name in names if name and not _is_data(name)], pa.string())
+        used = [*self.layout.time, *self._numbers]
+        named = (pc.is_in(pc.utf8_lower(pc.utf8_trim_whitespace(cells[index])), words) for index in used)
+        counts = sum(flags.to_numpy(zero_copy_only=False).astype(int) for flags in named)
+        for row in np.flatnonzero(counts > 1).tolist():
+            written = {index: cells[index][row].as_py() or "" for index in used}
+            moved = [index for index in used if fold(written[index]) != names[index]]
+            if moved and not any(map(_is_data, written.values())):
+                raise DataError(
+                    f"a later header has {written[moved[0]]!r:.40} where the first has "
+                    f"{self.layout.names[moved[0]]!r:.40}; save each export as a file of its own, and match "
+                    "them all with a glob in source.path"
+                )
 
     def _settle_decimal(self, cells: Cells) -> None:
         if self.decimal is None and self._numbers:
@@ -252,7 +273,9 @@ def _find_header(rows: Rows, query: Query) -> tuple[list[str], int]:
     full = [
         index for index, (_, cells) in enumerate(rows) if sum(map(bool, cells)) >= max(usual_width - 1, 2)
     ]
-    place = marks.index(max(marks)) if max(marks) > 1 or (max(marks) and not full) else next(iter(full), 0)
+    # One known name may as well stand in a title line, unless no other line could be the header.
+    no_other = not full or any(LOOKS_LIKE_DATE.match(cell) for cell in rows[full[0]][1])
+    place = marks.index(max(marks)) if max(marks) > 1 or (max(marks) and no_other) else next(iter(full), 0)
     header = rows[place][1]
     if all(_is_data(cell) for cell in header if cell) and not _expected_names(query) & set(header):
         raise DataError(

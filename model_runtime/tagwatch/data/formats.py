@@ -51,7 +51,7 @@ class ParquetFile:
     def _ends_before_start(self, group: int) -> bool:
         """Only a live poll may skip rows unseen: training must tell a misspelt tag from a silent one."""
         query, schema = self._query, self._file.schema_arrow
-        if query.every_tag or query.start is None or len(self.layout.time) != 1:
+        if query.every_tag or query.start is None or len(self.layout.time) != 1 or self.layout.own_times:
             return False
         kind = schema.field(self.layout.time[0]).type
         if not pa.types.is_timestamp(kind) or self._file.metadata.num_columns != len(schema):

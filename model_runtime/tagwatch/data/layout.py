@@ -1,10 +1,11 @@
 """Which column is which: the time, the tags of a wide table, or the tag and value of a long one."""
 
+import itertools
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from tagwatch.data.names import QUALITY_NAMES, TAG_NAMES, TIME_NAMES, VALUE_NAMES, Names
+from tagwatch.data.names import QUALITY_NAMES, TAG_NAMES, TIME_NAMES, VALUE_NAMES, VERDICT_NAMES, Names, fold
 from tagwatch.data.source import Query
 from tagwatch.data.times import LOOKS_LIKE_DATE
 from tagwatch.errors import DataError
@@ -13,7 +14,16 @@ _TIME_OF_DAY = re.compile(r"\s*\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[AaPp][Mm])?\s*$")
 _EPOCH = re.compile(r"\s*1\d{9}(\d{3}){0,3}(\.\d+)?\s*$")
 _TIME_WORD = re.compile(r"time|date|epoch|stamp|^\W*$|^t$", re.IGNORECASE)
 _ID_WORD = re.compile(r"(\b|_)id\b|machine|asset|unit|device|equipment|pump|well|turbine|name", re.IGNORECASE)
-NUMBER = re.compile(r"\s*[-+\u2212]?[.,]?\d[\d.,\s']*([eE][-+]?\d+)?\s*$")
+_TIME_HEADING = re.compile(r"time|stamp|zeit|^dat(e|um)\b|^\W*$", re.IGNORECASE)
+_YEAR_AND_CLOCK = re.compile(r"(?=.*\b(19|20)\d\d\b).*\d:\d\d")
+_EXCEL_DAY = re.compile(r"\s*[34]\d{4}([.,]\d+)?\s*$")
+_MACHINE_HEADING = re.compile(
+    r"(machine|asset|unit|device|equipment|pump|well|turbine|compressor)"
+    r"([\W_]*(?P<id>id|name|no|nr|number|serial))?\.?"
+)
+_QUALITY_HEADING = re.compile(r"(?P<tag>.+?)[\W_]+(quality([\W_]*code)?|status|q)\W*")
+_QUALITY_CODE = re.compile(r"good|bad|uncertain|192$", re.IGNORECASE)
+NUMBER = re.compile(r"\s*[-+\u2212]?[.,]?\d[\d.,\s']*([eE][-+]?\d+)?[\s%]*$")
 
 # Adapts a query to the columns that a table turns out to have.
 Suit = Callable[[Sequence[str]], Query]
@@ -32,6 +42,19 @@ class Layout:
     quality: int | None
     where: tuple[tuple[int, str], ...]
     id_column: str | None
+    # By the query's columns, in a wide table that gives each tag a time or a quality of its own.
+    own_times: tuple[tuple[int, ...], ...] = ()
+    own_qualities: tuple[int | None, ...] = ()
+    machine: int | None = None  # a column that is named as if it told machines apart
+
+    def only(self, column: int) -> "Layout":
+        """The table of one tag that has its own times."""
+        return replace(
+            self,
+            time=self.own_times[column],
+            numbers=self.numbers[column : column + 1],
+            own_qualities=self.own_qualities[column : column + 1],
+        )
 
     @property
     def has_tags(self) -> bool:
@@ -44,6 +67,7 @@ class Layout:
     @property
     def text_cells(self) -> list[int]:
         used = (*self.time, *self.texts, self.tag, self.quality, *(index for index, _ in self.where))
+        used += (*(index for own in self.own_times for index in own), *self.own_qualities, self.machine)
         return [index for index in dict.fromkeys(used) if index is not None]
 
 
@@ -69,19 +93,82 @@ def find_layout(query: Query, header: Sequence[str], examples: Sequence[str]) ->
     else:
         numbers, texts = (), ()
     used = [*numbers, *texts, tag, value, *(index for index, _ in where)]
+    blocks = (
+        [] if texts or selection.time_column or selection.time_format == "rows" else _blocks(header, examples)
+    )
+    own_blocks = [next((b for b in blocks if index in b), blocks[0]) for index in numbers if blocks]
+    own_qualities = _own_qualities(query, header, examples, numbers, own_blocks)
     quality = stated(selection.quality_column, "qualityColumn")
-    if quality is None and (tag is not None or selection.good_quality):
-        quality = names.usual((*QUALITY_NAMES, "status"), used)
-    elif quality is None:
+    if quality is None and (tag is not None or (selection.good_quality and not own_qualities)):
+        quality = names.usual((*QUALITY_NAMES, *VERDICT_NAMES, "status"), used)
+    elif quality is None and not own_blocks:
         # In a wide table, a "quality" that does not say Good is more likely the product's.
         named = names.usual(QUALITY_NAMES, used)
         quality = named if named is not None and examples[named].lower() in ("good", "bad") else None
     time = _find_time(query, names, examples, used)
     others = [index for index in range(len(header)) if index not in {*used, *time, quality}]
     others.sort(key=lambda index: (not _ID_WORD.search(header[index]), bool(NUMBER.match(examples[index]))))
+    id_column = header[others[0]] if others else None
+    own_times = tuple(_with_clock(block, examples) for block in own_blocks)
+    machines = (index for index in others if _names_machines(header[index], examples[index]))
+    machine = next(machines, None) if time and query.columns and not query.text_columns else None
     return Layout(
-        header, time, numbers, texts, tag, value, quality, where, header[others[0]] if others else None
+        header, time, numbers, texts, tag, value, quality, where, id_column, own_times, own_qualities, machine
     )
+
+
+def _names_machines(heading: str, example: str) -> bool:
+    """A number under a bare `pump` is more likely a reading."""
+    named = _MACHINE_HEADING.fullmatch(fold(heading))
+    return bool(named and example and (named["id"] or not NUMBER.match(example)))
+
+
+def _blocks(header: Sequence[str], examples: Sequence[str]) -> list[range]:
+    """Trend exports set the tags' tables side by side, all of one width, and each begins with its times."""
+    dates = [i for i, example in enumerate(examples) if LOOKS_LIKE_DATE.match(example)]
+    steps = [later - earlier for earlier, later in itertools.pairwise(dates)]
+    if not steps or (width := min(steps)) < 2 or any(step % width for step in steps):
+        return []
+    starts = range(dates[0] % width, len(header) - 1, width)  # a tag with no rows has no date to show
+    if all(_TIME_HEADING.search(header[i]) and (i in dates or not examples[i]) for i in starts):
+        return [range(start, min(start + width, len(header))) for start in starts]
+    return []
+
+
+def _with_clock(block: range, examples: Sequence[str]) -> tuple[int, ...]:
+    apart = ":" not in examples[block[0]] and _TIME_OF_DAY.match(examples[block[1]])
+    return tuple(block[: 2 if apart else 1])
+
+
+def _own_qualities(
+    query: Query,
+    header: Sequence[str],
+    examples: Sequence[str],
+    numbers: tuple[int | None, ...],
+    own_blocks: list[range],
+) -> tuple[int | None, ...]:
+    """A column such as `flow quality`, or `quality` in the tag's block, if it holds quality codes."""
+    stated = [code.lower() for code in query.selection.good_quality]
+    taken, by_tag, bare = set(numbers), {}, []
+    for index, (heading, example) in enumerate(zip(header, examples, strict=True)):
+        if index in taken:
+            continue
+        heading = fold(heading)
+        if _QUALITY_CODE.match(example) or example.lower() in stated or (stated and "quality" in heading):
+            if heading in ("quality", "status"):
+                bare.append(index)
+            elif named := _QUALITY_HEADING.fullmatch(heading):
+                by_tag[named["tag"]] = index
+    if not by_tag and not own_blocks:
+        return ()
+    found = []
+    for column, place in enumerate(numbers):
+        heading = "" if place is None else fold(header[place])
+        in_block = (i for i in bare if own_blocks and i in own_blocks[column])
+        found.append(
+            by_tag.get(heading, by_tag.get(re.sub(r"[\W_]+valuey?$", "", heading), next(in_block, None)))
+        )
+    return tuple(found) if any(index is not None for index in found) else ()
 
 
 def _find_time(
@@ -98,9 +185,17 @@ def _find_time(
     else:
         not_dates = [index for index in range(len(examples)) if index not in dates]
         epochs = (i for i in free if _EPOCH.match(examples[i]) and _TIME_WORD.search(names.names[i]))
-        candidates = (names.usual(TIME_NAMES, not_dates), *dates, names.usual(TIME_NAMES, used), *epochs)
+        # Times in a form that is not known must be asked about, or the rows would silently be numbered.
+        odd = (
+            i
+            for i in free
+            if _YEAR_AND_CLOCK.match(examples[i])
+            or (_EXCEL_DAY.match(examples[i]) and re.match("(?i)time|dat[eu]|zeit", names.names[i]))
+        )
+        usual = names.usual(TIME_NAMES, not_dates), *dates, names.usual(TIME_NAMES, used)
+        candidates = itertools.chain(usual, epochs, odd)
         time = next((index for index in candidates if index is not None), None)
-    if time is None and selection.time_format:
+    if time is None and (selection.time_format or selection.day_first is not None):
         raise DataError("no column is named like a time; name it in source.timeColumn")
     if time is None:
         return ()

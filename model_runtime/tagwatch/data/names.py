@@ -7,7 +7,10 @@ from collections.abc import Iterable, Sequence
 from tagwatch.errors import DataError, suggestion
 
 # Bare, as `_bare` makes them; the likeliest first.
-TIME_NAMES = ("timestamp", "datetime", "time", "ts", "date", "timeutc", "timestamputc", "eventtime", "epoch")
+TIME_NAMES = (
+    *("timestamp", "datetime", "time", "ts", "date", "timeutc", "timestamputc", "eventtime", "epoch"),
+    *("tstamp", "timestring", "zeitstempel"),
+)
 TAG_NAMES = (
     "tag",
     "tagname",
@@ -18,10 +21,14 @@ TAG_NAMES = (
     "signal",
     "metric",
     "variable",
+    "varname",
+    "tagpath",
     "name",
 )
-VALUE_NAMES = ("value", "val", "reading", "measurement")
-QUALITY_NAMES = ("quality", "qualitycode")
+VALUE_NAMES = ("value", "val", "reading", "measurement", "varvalue", "realvalue")
+QUALITY_NAMES = ("quality", "qualitycode", "dataintegrity")
+# Quality columns that say yes or no, as PI's Web API and WinCC's panels write them.
+VERDICT_NAMES = ("good", "validity")
 
 
 def fold(name: str) -> str:

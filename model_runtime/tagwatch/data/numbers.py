@@ -10,7 +10,10 @@ from tagwatch.errors import DataError
 from tagwatch.frame import Array, Floats
 
 _PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
-_SWITCHES = {"true": "1", "on": "1", "yes": "1", "false": "0", "off": "0", "no": "0"}
+_SWITCHES = {
+    **dict.fromkeys(("true", "on", "yes", "run", "running"), "1"),
+    **dict.fromkeys(("false", "off", "no", "stop", "stopped"), "0"),
+}
 _WORDS_COUNTED = 20
 
 
@@ -28,7 +31,7 @@ def _any(cells: pa.Array, pattern: str, unless: str | None = None) -> bool:
 
 def _tidy(cells: pa.Array) -> pa.Array:
     """A minus as typesetters, accountants and SAP write it; thousands as the French and the Swiss do."""
-    cells = pc.utf8_trim_whitespace(pc.utf8_normalize(cells, "NFKC"))
+    cells = pc.utf8_rtrim(pc.utf8_trim_whitespace(pc.utf8_normalize(cells, "NFKC")), "% ")
     cells = pc.replace_substring_regex(cells, "^(?:\u2212(.*)|\\((\\d.*)\\)|(\\d.*)-)$", r"-\1\2\3")
     return pc.replace_substring_regex(cells, "[ '\u2019](\\d{3})", r"\1")
 

@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tagwatch.data.layout import Layout, find_layout
-from tagwatch.data.names import fold, unknown_tag
+from tagwatch.data.mixing import OneMachine
+from tagwatch.data.names import VERDICT_NAMES, fold, unknown_tag
 from tagwatch.data.numbers import find_decimal_mark, is_text, to_numbers
 from tagwatch.data.source import Query, Readings
 from tagwatch.data.times import NO_TIME, TimeReader, unreadable_time
@@ -17,7 +18,8 @@ from tagwatch.errors import DataError, suggestion
 from tagwatch.frame import SECOND, Array, Flags, Floats, Integers
 
 Cells = Mapping[int, pa.Array]  # by the column's place in the table
-DEFAULT_GOOD_QUALITY = ("good", "ok", "192")
+_GOOD_QUALITY = r"^(good.*|ok|192|0x0*c0|)$"  # OPC adds a detail to its Good, and 0xC0 is 192
+_GOOD_VERDICT = r"^(true|1|)$"
 _NAMES_REMEMBERED = 10_000
 
 
@@ -61,6 +63,7 @@ class TableReader:
         self._where_matched = False
         self._quality_codes: Counter[bool] = Counter()
         self._bad_code = ""
+        self._one_machine: OneMachine | None = None
 
     def read_table(self, table: pa.Table) -> Iterator[Readings]:
         layout = self.open(find_layout(self.query, table.column_names, examples_of(table)))
@@ -82,7 +85,14 @@ class TableReader:
             return
         cells = {i: c.dictionary_decode() if pa.types.is_dictionary(c.type) else c for i, c in cells.items()}
         try:
-            yield from self._read(layout, cells, decimal)
+            if not layout.own_times:
+                yield from self._read(layout, cells, decimal)
+            for column in range(len(layout.own_times)):
+                if layout.numbers[column] is not None:
+                    own = layout.only(column)
+                    used = (*own.time, *own.number_cells, *own.own_qualities, own.quality, own.machine)
+                    used += tuple(index for index, _ in own.where)
+                    yield from self._read(own, {i: cells[i] for i in used if i is not None}, decimal, column)
         except (pa.ArrowNotImplementedError, pa.ArrowInvalid, pa.ArrowTypeError) as error:
             raise DataError(
                 f"a column has a type that holds neither numbers, text nor times: {error}"
@@ -110,6 +120,8 @@ class TableReader:
             raise unknown_tag(absent[0], self._known)
         if query.every_tag:
             self.check_quality()
+        if self._one_machine:
+            self._one_machine.check()
 
     def check_quality(self) -> None:
         if self._quality_codes[False] and not self._quality_codes[True]:
@@ -118,7 +130,9 @@ class TableReader:
                 "list the good ones in source.goodQuality"
             )
 
-    def _read(self, layout: Layout, cells: Cells, decimal: str | None) -> Iterator[Readings]:
+    def _read(
+        self, layout: Layout, cells: Cells, decimal: str | None, column: int | None = None
+    ) -> Iterator[Readings]:
         time, local = np.empty(0, np.int64), np.empty(0, bool)
         if layout.time:
             time, local = self.times.read(time_cells(layout, cells))
@@ -131,12 +145,15 @@ class TableReader:
             time, local = (time[own], local[own]) if layout.time else (time, local)
         if layout.tag is not None and not layout.time:
             raise DataError("a long table needs a time column; name it in source.timeColumn")
-        parts: list[tuple[int | None, slice]] = [(None, slice(None))]
+        parts: list[tuple[int | None, slice]] = [(column, slice(None))]
         if layout.tag is not None:
             order, parts = self._group_by_tag(cells[layout.tag])
             cells, time, local = {i: own.take(order) for i, own in cells.items()}, time[order], local[order]
         written = time_cells(layout, cells) if layout.time else pa.nulls(0)
         for readings, rows in self._convert(layout, cells, parts, decimal):
+            if layout.machine is not None:
+                self._one_machine = self._one_machine or OneMachine(layout.names[layout.machine])
+                self._one_machine.add(readings.column, time[rows], _as_text(cells[layout.machine][rows]))
             if layout.time:
                 self._set_times(readings, time[rows], local[rows], written[rows])
             else:
@@ -194,12 +211,19 @@ class TableReader:
                 (np.nan, Counter()) if index is None else to_numbers(cells[index], decimal)
             )
         text = [_texts(None if index is None else cells[index], length) for index in texts]
-        bad = np.zeros(length, bool) if layout.quality is None else self._bad_quality(cells[layout.quality])
-        lost = bad[:, None] & ~np.isnan(values) if bad.any() else None
-        if lost is not None:
-            values[bad] = np.nan
+        bad = np.zeros((length, 1), bool)
+        if layout.quality is not None:
+            bad[:, 0] = self._bad_quality(layout, cells, layout.quality)
             for column_of_text in text:
-                column_of_text[bad] = None
+                column_of_text[bad[:, 0]] = None
+        if layout.own_qualities:
+            bad = bad.repeat(len(numbers), axis=1)
+            for place, index in enumerate(layout.own_qualities):
+                if index is not None:
+                    bad[:, place] |= self._bad_quality(layout, cells, index)
+        lost = bad & ~np.isnan(values) if bad.any() else None
+        if lost is not None:
+            values[lost] = np.nan
         for column, rows in parts:
             own_text, own_column = [each[rows] for each in text], column if numbers else None
             readings = Readings(
@@ -215,11 +239,15 @@ class TableReader:
                     readings.unreadable[(column or 0) + offset, word] = count
             yield readings, rows
 
-    def _bad_quality(self, column: pa.Array) -> Flags:
+    def _bad_quality(self, layout: Layout, cells: Cells, index: int) -> Flags:
         """A reading with no code at all is taken as it is."""
-        good = [code.lower() for code in self.query.selection.good_quality or DEFAULT_GOOD_QUALITY]
+        column, good = cells[index], [code.lower() for code in self.query.selection.good_quality]
         codes = pc.replace_substring_regex(pc.utf8_lower(_as_text(column)), r"[.,]0+$", "").fill_null("")
-        bad = ~_flags(pc.is_in(codes, pa.array([*good, ""])))
+        if good:
+            bad = ~_flags(pc.is_in(codes, pa.array([*good, ""])))
+        else:
+            verdict = layout.names and fold(layout.names[index]) in VERDICT_NAMES
+            bad = ~_flags(pc.match_substring_regex(codes, _GOOD_VERDICT if verdict else _GOOD_QUALITY))
         self._quality_codes.update({False: int(bad.sum()), True: int((~bad).sum())})
         if bad.any():
             self._bad_code = str(column[int(bad.argmax())].as_py())

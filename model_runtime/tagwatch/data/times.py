@@ -16,14 +16,18 @@ from tagwatch.frame import SECOND, Flags, Floats, Integers
 from tagwatch.spec.sources import MachineSource
 
 NO_TIME = -(2**63)
+_WEEKDAY = r"(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? +"
+_YEAR_AFTER_CLOCK = r"([A-Za-z]{3}) +(\d\d?) (\d\d:\d\d:\d\d(?: [A-Z]{3,5})?) (\d{4})"  # as Java and C write
 LOOKS_LIKE_DATE = re.compile(
-    r"\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4}"
+    rf"\s*(?:{_WEEKDAY})?({_YEAR_AFTER_CLOCK}|"
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4}"
     r"|[A-Za-z]{3,9} \d\d?,? \d{4})($|[T ,])"
 )
 _UNITS = {"s": SECOND, "ms": 10**6, "us": 10**3, "ns": 1}
 _HOUR = 3600 * SECOND
 _YEAR_LAST = r"^(?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?)[-/.](?P<year>\d{4}|\d\d)\b"
 _HAS_ZONE = r"\d:\d\d(:\d\d)?([.,]\d+)? ?(Z|UTC|GMT|[-+]\d\d(:?\d\d)?)$"
+_ZONE_NAME = r"(?P<before>:\d\d(?:\.\d+)?(?: ?[AP]M)?) (?P<name>[A-Z]{3,5})$"
 _ASK_FORMAT = "state the format in source.timeFormat, such as '%d/%m/%Y %H:%M:%S'"
 
 
@@ -71,7 +75,7 @@ class TimeReader:
         if "%" in unit:
             return self.read(column)
         if unit == "excel":  # days since 1899-12-30, on the wall clock
-            numbers, unit, local = np.round((numbers - 25_569) * 86_400_000), "ms", ~local
+            numbers, unit, local = _excel_milliseconds(numbers, known), "ms", ~local
         elif unit not in _UNITS:
             raise DataError(
                 f"source.timeFormat: {unit!r} is none of s, ms, us, ns, excel, rows or a % pattern"
@@ -99,13 +103,26 @@ class TimeReader:
             return found
 
         text = rewrite("[\\s\u00a0\u202f]+", " ")
+        text = rewrite(f"^{_WEEKDAY}", "")
+        text = rewrite(f"^{_YEAR_AFTER_CLOCK}$", r"\2 \1 \4 \3")
         if (year_last := matches(_YEAR_LAST)).any():
             order = r"\4-\3-\1" if self._settle_day_first(text.filter(year_last)) else r"\4-\1-\3"
             text = pc.if_else(year_last, rewrite(_YEAR_LAST + ",?", order), text)
             text = pc.if_else(year_last, rewrite(r"^(\d\d)-", r"20\1-"), text)
         text = rewrite(r"^(\d{4})[/.](\d\d?)[/.]", r"\1-\2-")
         text = rewrite(r"(:\d\d),(\d)", r"\1.\2")
+        if matches(r"[-+]\d.* [(A-Z]|(UTC|GMT)[-+]").any():  # an offset with a name, which adds nothing
+            text = rewrite(r" ?(?:UTC|GMT)([-+])(\d)\b", r"\10\2")
+            text = rewrite(
+                r"(:\d\d(?:\.\d+)?) ?(?:UTC|GMT)?([-+]\d\d(?::?\d\d)?)(?: [A-Z]{3,5}| \(.*\))?$", r"\1\2"
+            )
         text = rewrite(r" ?(UTC|GMT)$", "Z")
+        zone_names = None
+        if (named := matches(r" [A-Z]{3,5}$")).any():
+            zone_names = pc.struct_field(pc.extract_regex(text, _ZONE_NAME), "name")
+            text = rewrite(_ZONE_NAME, r"\1")
+        if (day_end := matches(r"[ T]24:00")).any():
+            text = rewrite(r"([ T])24:00", r"\100:00")
         spelt_month = matches(r"[A-Za-z]{3}") & matches(LOOKS_LIKE_DATE.pattern.replace(r"\s*", "^", 1))
         spelt_month &= ~matches(r"^\d{4}-|\d ?[A-Z]{3,5}$")
         afternoon, morning = matches(r"(?i) (0?[1-9]|1[01]):.*PM$"), matches(r"(?i) 12:.*AM$")
@@ -115,7 +132,24 @@ class TimeReader:
         time = np.where(time == NO_TIME, NO_TIME, time + 12 * _HOUR * (afternoon.astype(int) - morning))
         if spelt_month.any():
             time[spelt_month] = _parse(text.filter(spelt_month), "mixed")
-        return time, ~matches(_HAS_ZONE)
+        time[day_end & (time != NO_TIME)] += 24 * _HOUR
+        if zone_names is not None:
+            for name in zone_names.filter(time != NO_TIME).drop_null().unique().to_pylist():
+                rows = pc.equal(zone_names, name).fill_null(False).to_numpy(zero_copy_only=False)
+                rows = rows & (time != NO_TIME)
+                time[rows] -= self._offset_of(name, int(time[rows][0]))
+        return time, ~(matches(_HAS_ZONE) | named)
+
+    def _offset_of(self, name: str, wall: int) -> int:
+        """CST is Chicago's, China's and Cuba's, so only the stated zone says what such a name means."""
+        moment = datetime.fromtimestamp(wall // SECOND, UTC).replace(tzinfo=self._zone)
+        for fold in (0, 1):
+            if (meant := moment.replace(fold=fold)).tzname() == name:
+                return wall // SECOND * SECOND - int(meant.timestamp()) * SECOND
+        raise DataError(
+            f"the time {moment:%Y-%m-%d %H:%M} is marked {name}; set source.timezone to a zone where it was "
+            "called that, such as Europe/Oslo for CET and CEST"
+        )
 
     def _settle_day_first(self, dates: pa.Array) -> bool:
         if self._day_first is None:
@@ -205,6 +239,16 @@ def _parse(text: pa.Array, form: str) -> Integers:
     parsed = parsed.where(parsed.dt.year.between(1678, 2261))
     time: Integers = parsed.dt.tz_convert(None).to_numpy("datetime64[ns]").view(np.int64).copy()
     return time
+
+
+def _excel_milliseconds(days: Floats, known: Flags) -> Floats:
+    """Excel saves the decimals that it shows, so 00:10:00 comes out as 00:09:59.6, in the bin before."""
+    days = days - 25_569
+    for decimals, step in ((4, 60), (5, 1), (6, 1), (7, 1)):
+        seconds = np.round(days * 86_400 / step) * step
+        if np.allclose(np.round(seconds / 86_400, decimals)[known], days[known], rtol=0, atol=1e-10):
+            return seconds * 1000
+    return np.round(days * 86_400_000)
 
 
 def _guess_unit(numbers: Floats) -> str:

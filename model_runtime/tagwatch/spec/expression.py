@@ -30,7 +30,8 @@ _OPERATORS: dict[type[ast.AST], str] = {
 }
 _HELP = (
     "write it like `motor current` > 5 and flow > 0, from tags (in backticks unless one plain word), "
-    f"numbers, + - * / **, comparisons, and, or, not, and {', '.join(_FUNCTIONS)}"
+    f"numbers, + - * / **, comparisons, and, or, not, and {', '.join(_FUNCTIONS)}; "
+    "a tag that says On or Running is 1, and Off or Stopped is 0"
 )
 
 

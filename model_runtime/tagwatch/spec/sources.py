@@ -200,7 +200,9 @@ class MachineSource(Spec):
         None, description="Left out: a column named `quality`, if there is one."
     )
     good_quality: list[Code] = Field(
-        [], max_length=64, description="The quality codes of usable readings. Left out: `Good`, `OK` and 192."
+        [],
+        max_length=64,
+        description="The quality codes of usable readings. Left out: `Good...`, `OK` and 192.",
     )
     faults: Annotated[list[Fault], NoRetrain] = Field(
         [], max_length=64, description="For `simulated`: what goes wrong, and when."
