@@ -153,6 +153,19 @@ def test_a_range_of_more_points_than_prometheus_allows_is_split(plant):
 
 
 @only("postgres:wide")
+def test_machines_that_log_seconds_apart_are_never_averaged_in_postgres(plant, postgres):
+    with postgres.connect() as connection:
+        connection.execute(
+            "CREATE VIEW apart AS SELECT to_timestamp(n * 30) AS time, n % 2 AS pump_id, n AS flow "
+            "FROM generate_series(0, 599) AS n"
+        )
+    plant.connection["postgres"] |= {"table": "apart", "timeColumn": "time"}
+    machine = plant.machine(tags=["flow"], resolution="1m", source={"where": {}})
+    with pytest.raises(DataError, match=r"several machines.*pump_id"):
+        data.read_training(machine, plant.open(), None, None)
+
+
+@only("postgres:wide")
 def test_postgres_is_read_only_even_through_a_view_that_writes(plant, postgres):
     with postgres.connect() as connection:
         connection.execute(

@@ -110,17 +110,21 @@ def find_layout(query: Query, header: Sequence[str], examples: Sequence[str]) ->
     others.sort(key=lambda index: (not _ID_WORD.search(header[index]), bool(NUMBER.match(examples[index]))))
     id_column = header[others[0]] if others else None
     own_times = tuple(_with_clock(block, examples) for block in own_blocks)
-    machines = (index for index in others if _names_machines(header[index], examples[index]))
+    machines = (
+        index
+        for index in others
+        if examples[index] and names_machines(header[index], bool(NUMBER.match(examples[index])))
+    )
     machine = next(machines, None) if time and query.columns and not query.text_columns else None
     return Layout(
         header, time, numbers, texts, tag, value, quality, where, id_column, own_times, own_qualities, machine
     )
 
 
-def _names_machines(heading: str, example: str) -> bool:
+def names_machines(heading: str, numeric: bool) -> bool:
     """A number under a bare `pump` is more likely a reading."""
     named = _MACHINE_HEADING.fullmatch(fold(heading))
-    return bool(named and example and (named["id"] or not NUMBER.match(example)))
+    return bool(named and (named["id"] or not numeric))
 
 
 def _blocks(header: Sequence[str], examples: Sequence[str]) -> list[range]:

@@ -16,7 +16,7 @@ import pyarrow as pa
 from psycopg import sql
 from psycopg.postgres import types
 
-from tagwatch.data.layout import Layout
+from tagwatch.data.layout import Layout, names_machines
 from tagwatch.data.names import Names, unknown_tag
 from tagwatch.data.source import ATTEMPTS, Access, Query, Readings, Source, Unreachable
 from tagwatch.data.tables import TableReader
@@ -84,6 +84,7 @@ class PostgresSource(Source):
                         yield readings
             if query.every_tag:
                 select.reader.check_quality()
+                select.reader.check_one_machine()
                 self._check_silent_tags(connection, table, query, answered)
 
     def read_many(self, queries: Sequence[Query]) -> list[list[Readings]]:
@@ -171,6 +172,7 @@ class PostgresSource(Source):
         settings, names = self._settings, Names(list(table))
         picked: list[sql.Composable] = []
         kinds: list[pa.DataType] = []
+        headings = [settings.time_column]
 
         def column(name: str, field: str) -> str:
             return names.names[names.require(name, field)]
@@ -181,6 +183,7 @@ class PostgresSource(Source):
             cast = "::text::float8" if table[name] == types["float4"].oid else "::float8"
             picked.append(sql.Identifier(name) + sql.SQL(cast if number else "::text"))
             kinds.append(pa.float64() if number else pa.string())
+            headings.append(name)
             return len(picked) - 1
 
         def pick_tag(name: str, *, as_text: bool) -> int:
@@ -222,14 +225,17 @@ class PostgresSource(Source):
             texts = tuple(pick_tag(name, as_text=True) for name in query.text_columns)
         if settings.quality_column:
             quality = pick(column(settings.quality_column, "postgres.qualityColumn"), as_text=True)
-        statement = sql.SQL("SELECT {} FROM {} AS t WHERE {} ORDER BY t.{}").format(
-            sql.SQL(", ").join(picked), self._table, sql.SQL(" AND ").join(conditions), moment
-        )
         used = {time_name, settings.tag_column, settings.value_column, *query.columns, *query.selection.where}
         others = sorted(
             (name for name in table if name not in used), key=lambda name: table[name] in _NUMERIC
         )
-        layout = Layout((), (0,), numbers, texts, tag, value, quality, (), next(iter(others), None))
+        machine = next((name for name in others if names_machines(name, table[name] in _NUMERIC)), None)
+        layout = Layout(headings, (0,), numbers, texts, tag, value, quality, (), next(iter(others), None))
+        if machine and query.every_tag and not query.text_columns:
+            layout = replace(layout, machine=pick(machine, as_text=True))
+        statement = sql.SQL("SELECT {} FROM {} AS t WHERE {} ORDER BY t.{}").format(
+            sql.SQL(", ").join(picked), self._table, sql.SQL(" AND ").join(conditions), moment
+        )
         reader = TableReader(
             replace(query, selection=query.selection.model_copy(update={"time_format": None}))
         )

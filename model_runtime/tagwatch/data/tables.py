@@ -120,6 +120,9 @@ class TableReader:
             raise unknown_tag(absent[0], self._known)
         if query.every_tag:
             self.check_quality()
+        self.check_one_machine()
+
+    def check_one_machine(self) -> None:
         if self._one_machine:
             self._one_machine.check()
 
@@ -246,7 +249,7 @@ class TableReader:
         if good:
             bad = ~_flags(pc.is_in(codes, pa.array([*good, ""])))
         else:
-            verdict = layout.names and fold(layout.names[index]) in VERDICT_NAMES
+            verdict = fold(layout.names[index]) in VERDICT_NAMES
             bad = ~_flags(pc.match_substring_regex(codes, _GOOD_VERDICT if verdict else _GOOD_QUALITY))
         self._quality_codes.update({False: int(bad.sum()), True: int((~bad).sum())})
         if bad.any():
