@@ -1,7 +1,6 @@
 """A real server under a real Prometheus."""
 
 import json
-import re
 import subprocess
 from datetime import UTC, datetime, timedelta
 
@@ -17,7 +16,7 @@ from tagwatch.store import Store
 from tagwatch.training.models import train_model
 from tests import servers
 from tests.data.plant import machine_of, readings
-from tests.monitoring.chart import render
+from tests.monitoring.chart import check_dashboard, render
 from tests.product.running import serving
 
 TAGS = ["flow", "head", "motor current", "bearing temp", "vibration"]
@@ -40,7 +39,7 @@ def simulated_model(name, **source):
 
 
 def test_a_fault_fires_the_alert_which_then_clears_and_every_dashboard_query_has_data(tmp_path):
-    objects = render(rules={"enabled": True}, dashboard={"enabled": True})
+    objects = render(rules={"enabled": True})
     (tmp_path / "rules.yaml").write_text(json.dumps(objects["PrometheusRule"]["spec"]))
     store, now = Store(tmp_path / "store"), datetime.now(UTC)
     fault = {"kind": "step", "tag": "head", "start": str(now - timedelta(seconds=30))}
@@ -75,26 +74,7 @@ def test_a_fault_fires_the_alert_which_then_clears_and_every_dashboard_query_has
             )
             servers.wait_for(lambda: not firing())
 
-            dashboard = json.loads(objects["ConfigMap"]["data"]["tagwatch.json"])
-            queries = [target["expr"] for panel in dashboard["panels"] for target in panel["targets"]]
-            queries += [
-                re.sub(r"label_values\((.*), \w+\)", r"\1", each["query"])
-                for each in dashboard["templating"]["list"][1:]
-            ]
-            variables = {
-                "namespace": "plant",
-                "fleet": "default",
-                "machine": "pump-7",
-                "__rate_interval": "1m",
-            }
-            for query in queries:
-                filled = re.sub(r"\$(\w+)", lambda match: variables[match[1]], query)
-
-                def values(filled=filled):
-                    result = prometheus.post("/api/v1/query", data={"query": filled}).json()["data"]["result"]
-                    return [each for each in result if each["value"][1] != "NaN"]
-
-                servers.wait_for(values, seconds=10, failure=lambda filled=filled: filled)
+            check_dashboard(prometheus, of_operator=False, namespace="plant", machine="pump-7")
 
 
 def fleet_of(machines, tags):

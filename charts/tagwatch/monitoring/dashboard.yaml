@@ -135,3 +135,70 @@ panels:
       - refId: A
         legendFormat: "{{pod}}"
         expr: rate(process_cpu_seconds_total{namespace="$namespace",fleet="$fleet"}[$__rate_interval])
+  - title: Training
+    type: timeseries
+    gridPos: {x: 0, "y": 29, w: 8, h: 7}
+    datasource: *prometheus
+    fieldConfig: {defaults: {min: 0}}
+    targets:
+      - refId: A
+        legendFormat: waiting
+        expr: max(tagwatch_training_pending{fleet_namespace="$namespace",fleet="$fleet"})
+      - refId: B
+        legendFormat: Jobs
+        expr: max(tagwatch_training_jobs{fleet_namespace="$namespace",fleet="$fleet"})
+      - refId: C
+        legendFormat: machines not Ready
+        expr: sum(1 - max by (machine) (tagwatch_machine_ready{fleet_namespace="$namespace",fleet="$fleet"}))
+      - refId: D
+        legendFormat: machines failing
+        expr: sum(max by (machine) (tagwatch_training_failures{fleet_namespace="$namespace",fleet="$fleet"}) > bool 0)
+  - title: Trainings since the operator started
+    type: timeseries
+    gridPos: {x: 8, "y": 29, w: 8, h: 7}
+    datasource: *prometheus
+    fieldConfig: {defaults: {min: 0}}
+    targets:
+      - refId: A
+        legendFormat: "{{outcome}}"
+        expr: sum by (outcome) (tagwatch_trainings_total{fleet_namespace="$namespace",fleet="$fleet"})
+  - title: Age of the model, oldest first
+    type: bargauge
+    gridPos: {x: 16, "y": 29, w: 8, h: 7}
+    datasource: *prometheus
+    options: {orientation: horizontal, displayMode: basic}
+    fieldConfig: {defaults: {unit: s, min: 0, color: {mode: fixed, fixedColor: blue}}}
+    targets:
+      - refId: A
+        instant: true
+        legendFormat: "{{machine}}"
+        expr: >-
+          sort_desc(topk(10, time() - max by (machine)
+          (tagwatch_model_trained_timestamp_seconds{fleet_namespace="$namespace",fleet="$fleet"})))
+  - title: The operator's passes, over all Fleets
+    type: timeseries
+    gridPos: {x: 0, "y": 36, w: 8, h: 7}
+    datasource: *prometheus
+    fieldConfig: {defaults: {min: 0, unit: ops}}
+    targets:
+      - refId: A
+        legendFormat: "{{kind}} {{result}}"
+        expr: sum by (kind, result) (rate(tagwatch_operator_reconciles_total[$__rate_interval]))
+  - title: The operator's queue
+    type: timeseries
+    gridPos: {x: 8, "y": 36, w: 8, h: 7}
+    datasource: *prometheus
+    fieldConfig: {defaults: {min: 0}}
+    targets:
+      - refId: A
+        legendFormat: waiting
+        expr: sum(tagwatch_operator_queue_depth)
+  - title: Time since the operator's last full round
+    type: timeseries
+    gridPos: {x: 16, "y": 36, w: 8, h: 7}
+    datasource: *prometheus
+    fieldConfig: {defaults: {min: 0, unit: s}}
+    targets:
+      - refId: A
+        legendFormat: age
+        expr: time() - max(tagwatch_operator_last_resync_timestamp_seconds)
