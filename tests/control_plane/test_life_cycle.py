@@ -100,6 +100,16 @@ def test_a_schedule_retrains_on_a_moving_window_and_old_models_are_swept(plant):
     assert revision["spec"]["start"] > window["start"]
 
 
+def test_a_schedule_that_finds_no_new_rows_waits_without_failing_and_ends_when_it_is_removed(plant):
+    plant.add(fleet(), machine("a", training={"end": ago(hours=1), "schedule": "* * * * * *"}))
+    assert plant.reason("a", "NotEnoughData")["status"] == "True"
+    assert (plant.outcomes(), plant.status("a")["failures"]) == (["Trained", "Held"], 0)
+
+    plant.change("a", training={"schedule": None})
+    plant.reason("a", "Serving")
+    assert len(plant.revisions()) == 2
+
+
 def test_an_alarm_is_an_event_and_holds_retraining_until_the_overhaul(plant):
     fault = {"kind": "step", "tag": "head", "start": ago(hours=1), "size": 0.6}
     history = {"lookback": "2d", "end": ago(hours=2)}

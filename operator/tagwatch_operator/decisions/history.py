@@ -26,7 +26,7 @@ class History:
     @property
     def latest(self) -> Revision | None:
         """The newest training of the spec as it stands."""
-        return next((revision for revision in reversed(self.revisions) if self._current(revision)), None)
+        return next((revision for revision in reversed(self.revisions) if self.counts(revision)), None)
 
     @property
     def pending(self) -> Revision | None:
@@ -112,8 +112,11 @@ class History:
         kept = (self.machine.spec.revision, serving and serving.revision, self.latest and self.latest.name)
         return [revision.name for revision in old if revision.name not in kept]
 
-    def _current(self, revision: Revision) -> bool:
-        return revision.spec.training_hash == self.machine.training_hash
+    def counts(self, revision: Revision) -> bool:
+        """Whether it is a training of the spec as it stands. A scheduled failure ends with its schedule."""
+        unscheduled = revision.spec.trigger == "Scheduled" and not self.machine.spec.training.schedule
+        fruitless = revision.status.outcome is not None and revision.status.artifact is None
+        return revision.spec.training_hash == self.machine.training_hash and not (unscheduled and fruitless)
 
     def _accepted(self) -> list[StoredModel]:
         models = (revision.model for revision in self.revisions if revision.status.outcome != "Rejected")

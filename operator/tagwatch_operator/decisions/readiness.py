@@ -41,7 +41,7 @@ def trained(history: History, *, held: bool) -> dict[str, tuple[bool, Problem]]:
     if held:
         return {"Trained": (False, _HELD)}
     for revision in reversed(history.revisions):
-        if revision.status.outcome and revision.spec.training_hash == history.machine.training_hash:
+        if revision.status.outcome and history.counts(revision):
             accepted = revision.model and revision.status.outcome != "Rejected"
             sound = revision.status.artifact not in history.damaged
             return {"Trained": (bool(accepted and sound), _outcome(revision, history))}

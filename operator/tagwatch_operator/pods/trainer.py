@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from datetime import datetime
 from itertools import count
 
-from tagwatch.errors import ArtifactError, InAlarm, Learning, NotFound, TagwatchError
+from tagwatch.errors import ArtifactError, InAlarm, Learning, NotEnoughData, NotFound, TagwatchError
 from tagwatch.spec import Machine, MachineSpec, nanoseconds, parse
 from tagwatch.store.sweep import last_served
 from tagwatch.training.pipeline import Incumbent, Order, Outcome, train_orders
@@ -124,7 +124,10 @@ def _incumbent(mounts: Mounts, revision: Revision, machine: Machine) -> Incumben
 
 def _status(outcome: Outcome) -> RevisionStatus:
     if outcome.model is None:
-        return _failure(outcome.error or TagwatchError("training gave no model"))
+        failure = _failure(outcome.error or TagwatchError("training gave no model"))
+        # A machine that has stood still since its last training gives nobody anything to mend.
+        scheduled = outcome.order.incumbent and outcome.order.incumbent.accepted
+        return failure.but(outcome="Held") if scheduled and type(outcome.error) is NotEnoughData else failure
     verdict = outcome.verdict
     rejected = verdict is not None and not verdict["promote"]
     return RevisionStatus(
