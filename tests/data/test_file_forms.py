@@ -55,6 +55,16 @@ FORMS = {
             "%d-%b-%Y %H:%M UTC+1",
         )
     },
+    "dots in the time": dated("%d.%m.%Y %H.%M.%S"),
+    "milliseconds after a colon": dated("%d.%m.%Y %H:%M:%S:000"),
+    "local time beside UTC": NAIVE.rename_axis("UTC time")
+    .reset_index()
+    .set_axis(pd.Index(NAIVE.index + pd.Timedelta("1h"), name="Timestamp"))
+    .to_csv(),
+    **{
+        pattern: dated(pattern).replace('"', "").replace("time,", "Date,Time,")
+        for pattern in ("%Y%m%d,%H:%M:%S", "%d/%m/%Y 00:00:00,%H:%M", "%Y-%m-%d,1899-12-30 %H:%M:%S")
+    },
     "weekday": dated("%a, %d %b %Y %H:%M:%S GMT"),
     "midnight as 24:00": TEXT.replace("03-13 00:00:00", "03-12 24:00:00"),
     "byte-order mark": "\ufeff" + TEXT,
@@ -202,6 +212,11 @@ def test_local_times_are_right_across_both_changes_of_the_clock(read, change, st
     assert as_table(read(text, source={"timezone": "Europe/Oslo"}).frame).equals(true)
 
 
+def test_a_short_year_may_be_of_the_last_century(read):
+    frame = read(join("time,flow", "31/12/99 23:00,1", "01/01/00 00:00,2"), tags=["flow"]).frame
+    assert frame.time.tolist() == [ns("1999-12-31 23:00"), ns("2000-01-01")]
+
+
 def test_a_point_that_could_mark_thousands_is_never_guessed(read):
     text = join("time;flow", "2026-01-01;987", "2026-01-02;1.234")
     with pytest.raises(DataError, match=r"'1\.234'.*source\.decimal"):
@@ -253,10 +268,14 @@ def test_data_with_no_times_is_numbered_by_row(read):
         ),
         (join(HEADER, *LINES[:250], LINES[250].replace(".", ",")), "has 7 cells, but there are 4 columns"),
         (TEXT + NAIVE[TAGS[::-1]].to_csv(), "a later header has 'temp' where the first has 'flow'"),
+        (with_index(CLEAN.index.asi8 // 100 + 621355968 * 10**9), "would be in the year 1990"),
+        (with_index(CLEAN.index.asi8 // 10**9 + 2082844800), "would be in the year 2092"),
+        (TEXT.replace("time", "Time (UTC+01:00)"), "are not in UTC; set source.timezone"),
+        (NAIVE.assign(year=2026, month=3, day=12).to_csv(index=False), "the date is spread over"),
         ("PK\x03\x04 a workbook", "save the data as CSV"),
         ("PAR1 cut short", "damaged or not yet fully written"),
     ],
-    ids=range(8),
+    ids=range(12),
 )
 def test_a_bad_file_is_refused_with_the_cause(read, text, message):
     with pytest.raises(DataError, match=re.escape(message)):

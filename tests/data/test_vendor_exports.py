@@ -49,6 +49,7 @@ def test_tags_side_by_side_each_keep_their_own_times_and_quality(read, heading):
 def test_a_second_date_that_is_no_tags_time_is_left_alone(read):
     rows = CLEAN.copy()
     rows.insert(1, "last service", "2020-01-01 08:00")
+    rows["ingested_utc"] = "2027-01-01 00:00"
     assert read(rows.to_csv()).equals(CLEAN)
 
 

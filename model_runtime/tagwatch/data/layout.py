@@ -15,6 +15,8 @@ _EPOCH = re.compile(r"\s*1\d{9}(\d{3}){0,3}(\.\d+)?\s*$")
 _TIME_WORD = re.compile(r"time|date|epoch|stamp|^\W*$|^t$", re.IGNORECASE)
 _ID_WORD = re.compile(r"(\b|_)id\b|machine|asset|unit|device|equipment|pump|well|turbine|name", re.IGNORECASE)
 _TIME_HEADING = re.compile(r"time|stamp|zeit|^dat(e|um)\b|^\W*$", re.IGNORECASE)
+_UTC_HEADING = re.compile(r"(date|time|stamp|[\W_])*utc(date|time|stamp|[\W_])*", re.IGNORECASE)
+NO_DAY = r"^\S*(1899|1900)\S*[ T]"
 _YEAR_AND_CLOCK = re.compile(r"(?=.*\b(19|20)\d\d\b).*\d:\d\d")
 _EXCEL_DAY = re.compile(r"\s*[34]\d{4}([.,]\d+)?\s*$")
 _MACHINE_HEADING = re.compile(
@@ -175,6 +177,19 @@ def _own_qualities(
     return tuple(found) if any(index is not None for index in found) else ()
 
 
+def _date_and_clock(names: Names, examples: Sequence[str], free: list[int]) -> tuple[int, ...]:
+    """Databases pad a date with midnight, and a time of day with a day in 1899."""
+    taken = set(range(len(examples))).difference(free)
+    date, clock = names.usual(("date", "datum"), taken), names.usual(("time", "zeit", "uhrzeit"), taken)
+    if date is None or clock is None or not _TIME_OF_DAY.match(re.sub(NO_DAY, "", examples[clock])):
+        return ()
+    return (
+        (date, clock)
+        if re.match(r"\s*\d{8}\s*$", examples[date]) or LOOKS_LIKE_DATE.match(examples[date])
+        else ()
+    )
+
+
 def _find_time(
     query: Query, names: Names, examples: Sequence[str], used: list[int | None]
 ) -> tuple[int, ...]:
@@ -186,6 +201,8 @@ def _find_time(
     clocks = [index for index in free if _TIME_OF_DAY.match(examples[index])]
     if selection.time_column:
         time: int | None = names.require(selection.time_column, "source.timeColumn")
+    elif apart := _date_and_clock(names, examples, free):
+        return apart
     else:
         not_dates = [index for index in range(len(examples)) if index not in dates]
         epochs = (i for i in free if _EPOCH.match(examples[i]) and _TIME_WORD.search(names.names[i]))
@@ -196,11 +213,18 @@ def _find_time(
             if _YEAR_AND_CLOCK.match(examples[i])
             or (_EXCEL_DAY.match(examples[i]) and re.match("(?i)time|dat[eu]|zeit", names.names[i]))
         )
-        usual = names.usual(TIME_NAMES, not_dates), *dates, names.usual(TIME_NAMES, used)
+        # Beside a local time, the one in UTC is the one to read as UTC.
+        in_utc = [i for i in dates if not selection.timezone and _UTC_HEADING.fullmatch(names.names[i])]
+        usual = *in_utc, names.usual(TIME_NAMES, not_dates), *dates, names.usual(TIME_NAMES, used)
         candidates = itertools.chain(usual, epochs, odd)
         time = next((index for index in candidates if index is not None), None)
     if time is None and (selection.time_format or selection.day_first is not None):
         raise DataError("no column is named like a time; name it in source.timeColumn")
+    if time is None and {"year", "month", "day"} <= {fold(names.names[index]) for index in free}:
+        raise DataError(
+            "the date is spread over the columns year, month and day; join them into one, or set "
+            "source.timeFormat to rows"
+        )
     if time is None:
         return ()
     if time in dates and ":" not in examples[time] and clocks:

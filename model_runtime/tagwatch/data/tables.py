@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tagwatch.data.layout import Layout, find_layout
+from tagwatch.data.layout import NO_DAY, Layout, find_layout
 from tagwatch.data.mixing import OneMachine
 from tagwatch.data.names import VERDICT_NAMES, fold, unknown_tag
 from tagwatch.data.numbers import find_decimal_mark, is_text, to_numbers
@@ -20,6 +20,7 @@ from tagwatch.frame import SECOND, Array, Flags, Floats, Integers
 Cells = Mapping[int, pa.Array]  # by the column's place in the table
 _GOOD_QUALITY = r"^(good.*|ok|192|0x0*c0|)$"  # OPC adds a detail to its Good, and 0xC0 is 192
 _GOOD_VERDICT = r"^(true|1|)$"
+_OTHER_ZONE = re.compile(r"(UTC|GMT) ?[-+]0?[1-9]|\b(CES?T|EES?T|MES?Z|BST|IST|JST|[ECMP][SD]T)\b")
 _NAMES_REMEMBERED = 10_000
 
 
@@ -37,7 +38,8 @@ def time_cells(layout: Layout, cells: Cells) -> pa.Array:
     if len(layout.time) == 1:
         return cells[layout.time[0]]
     date, time_of_day = (pc.utf8_trim_whitespace(cells[index].cast(pa.string())) for index in layout.time)
-    return pc.binary_join_element_wise(date, time_of_day, " ")
+    date = pc.replace_substring_regex(date, r"[ T]\d\d?:\d\d.*", "")
+    return pc.binary_join_element_wise(date, pc.replace_substring_regex(time_of_day, NO_DAY, ""), " ")
 
 
 def _as_text(column: pa.Array) -> pa.Array:
@@ -139,6 +141,16 @@ class TableReader:
         time, local = np.empty(0, np.int64), np.empty(0, bool)
         if layout.time:
             time, local = self.times.read(time_cells(layout, cells))
+            heading = layout.names[layout.time[-1]]
+            if (
+                not self.query.selection.timezone
+                and _OTHER_ZONE.search(heading)
+                and local[time != NO_TIME].any()
+            ):
+                raise DataError(
+                    f"the times under {heading!r} are not in UTC; set source.timezone, such as Europe/Oslo, "
+                    "or Etc/GMT-1 for UTC+1 all year"
+                )
             newest = int(time.argmax()) if len(time) else None
             if newest is not None and time[newest] != NO_TIME:
                 self.latest = max(self.latest, self.times.upper_bound(int(time[newest]), bool(local[newest])))

@@ -25,6 +25,7 @@ LOOKS_LIKE_DATE = re.compile(
 )
 _UNITS = {"s": SECOND, "ms": 10**6, "us": 10**3, "ns": 1}
 _HOUR = 3600 * SECOND
+_YEAR = 8766 * _HOUR
 _YEAR_LAST = r"^(?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?)[-/.](?P<year>\d{4}|\d\d)\b"
 _HAS_ZONE = r"\d:\d\d(:\d\d)?([.,]\d+)? ?(Z|UTC|GMT|[-+]\d\d(:?\d\d)?)$"
 _ZONE_NAME = r"(?P<before>:\d\d(?:\.\d+)?(?: ?[AP]M)?) (?P<name>[A-Z]{3,5})$"
@@ -94,7 +95,8 @@ class TimeReader:
         """Rewrites the usual forms as ISO 8601, for one strict parser to read."""
 
         def rewrite(pattern: str, replacement: str) -> pa.Array:
-            return pc.replace_substring_regex(text, pattern, replacement)
+            """Most forms are absent, and looking costs far less than replacing."""
+            return pc.replace_substring_regex(text, pattern, replacement) if matches(pattern).any() else text
 
         def matches(pattern: str) -> Flags:
             found: Flags = (
@@ -108,9 +110,12 @@ class TimeReader:
         if (year_last := matches(_YEAR_LAST)).any():
             order = r"\4-\3-\1" if self._settle_day_first(text.filter(year_last)) else r"\4-\1-\3"
             text = pc.if_else(year_last, rewrite(_YEAR_LAST + ",?", order), text)
+            text = pc.if_else(year_last, rewrite(r"^([7-9]\d)-", r"19\1-"), text)
             text = pc.if_else(year_last, rewrite(r"^(\d\d)-", r"20\1-"), text)
         text = rewrite(r"^(\d{4})[/.](\d\d?)[/.]", r"\1-\2-")
-        text = rewrite(r"(:\d\d),(\d)", r"\1.\2")
+        text = rewrite(r" (\d\d?)\.(\d\d)\.(\d\d)\b", r" \1:\2:\3")  # as Windows writes in Finland
+        text = rewrite(r" (\d\d?)\.(\d\d)$", r" \1:\2")
+        text = rewrite(r"(:\d\d),(\d)|(:\d\d:\d\d):(\d{3})", r"\1\3.\2\4")
         if matches(r"[-+]\d.* [(A-Z]|(UTC|GMT)[-+]").any():  # an offset with a name, which adds nothing
             text = rewrite(r" ?(?:UTC|GMT)([-+])(\d)\b", r"\10\2")
             text = rewrite(
@@ -260,7 +265,14 @@ def _guess_unit(numbers: Floats) -> str:
     for digits, pattern in ((8, "%Y%m%d"), (12, "%Y%m%d%H%M"), (14, "%Y%m%d%H%M%S")):
         if 1.97 < typical / 10 ** (digits - 1) < 2.1:
             return pattern
-    return next((unit for unit, size in _UNITS.items() if typical * size < 9e18), "ns")
+    unit = next((unit for unit, size in _UNITS.items() if typical * size < 9e18), "ns")
+    # A small number counts seconds from the start. Windows, .NET and LabVIEW count from other years.
+    if typical > 1e8 and not 1995 < (year := 1970 + typical * _UNITS[unit] / _YEAR) < 2070:
+        raise DataError(
+            f"the time {numbers[0]:.0f} would be in the year {year:.0f}; if it counts from 1970, set "
+            "source.timeFormat to s, ms, us or ns, and otherwise export the times as dates"
+        )
+    return unit
 
 
 def _tells_day_first(column: pa.Array) -> bool | None:
