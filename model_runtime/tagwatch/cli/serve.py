@@ -1,5 +1,6 @@
 """`tagwatch serve`."""
 
+import logging
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -21,7 +22,9 @@ def serve(
         Path | None,
         typer.Option(metavar="DIR", help="The folder to read live files from; else the one trained from."),
     ] = None,
-    fleet: Annotated[str, typer.Option(help="The Fleet's name in metrics and routes.")] = "default",
+    fleet: Annotated[
+        str | None, typer.Option(help="The Fleet's name in metrics; else the Machines' own.")
+    ] = None,
 ) -> None:
     """Serve each machine's newest model: the web page, the API, live scoring and /metrics."""
     from tagwatch.store import open_store
@@ -29,7 +32,7 @@ def serve(
     serve_store(open_store(store), host, port, data.resolve() if data else None, fleet)
 
 
-def serve_store(store: "Store", host: str, port: int, folder: Path | None, name: str) -> None:
+def serve_store(store: "Store", host: str, port: int, folder: Path | None, name: str | None) -> None:
     import asyncio
 
     import uvloop
@@ -40,11 +43,15 @@ def serve_store(store: "Store", host: str, port: int, folder: Path | None, name:
 
     token = os.environ.get("TAGWATCH_TOKEN") or None
     run.check_exposure(host, token)
-    fleet = ServedFleet(name)
+    fleet = ServedFleet()
     follower = StoreFollower(fleet, store, folder)
     follower.load()
     if not len(fleet):
         raise NotFound(f"the store {store.blobs} has no models; run `tagwatch train` first, or check --store")
+
+    named = {served.model.spec.fleet for served in fleet if served.model}
+    fleet.name = name or (named.pop() if len(named) == 1 else fleet.name)
+    logging.getLogger("tagwatch").setLevel(logging.INFO)  # an alarm's end, and a source's recovery
 
     def announce(bound: int) -> None:
         address = f"http://[{host}]:{bound}/" if ":" in host else f"http://{host}:{bound}/"

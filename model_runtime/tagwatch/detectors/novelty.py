@@ -118,7 +118,8 @@ class Novelty:
             values["places"] = np.bincount(numbered.owners, unseen * elsewhere, minlength=len(numbered))
             # Where a sequence has tokens out of place, they tell more than the pairs that they broke.
             misplaced = np.where(values["places"][numbered.owners] > 0, unseen, misplaced)
-        return Measured({name: np.round(value, 9) for name, value in values.items()}, nearest, misplaced)
+        rounded: dict[str, Array] = {name: value.round(9) for name, value in values.items()}
+        return Measured(rounded, nearest, misplaced)
 
     def unseen(self, features: Features, table: str, leave_out: int) -> Flags:
         keys, known = features.keys[table][0], self.tensors[f"{table}_keys"]

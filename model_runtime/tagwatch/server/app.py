@@ -34,7 +34,7 @@ class Api:
         self.draining = False
         v1 = v1_routes(fleet, self.capacity)
         self.scoring = next(
-            route for route in v1.routes if isinstance(route, APIRoute) and "POST" in route.methods
+            route for route in v1.routes if isinstance(route, APIRoute) and route.methods == {"POST"}
         )
         routers = [v1, page_routes(fleet, self.capacity), _probe_routes(fleet)]
         routers += [_metrics_routes(fleet)] if with_metrics else []

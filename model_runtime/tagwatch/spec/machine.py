@@ -71,7 +71,7 @@ class Machine(Spec):
     """A Machine with its Fleet's defaults and its `vars` applied: all that the runtime needs."""
 
     name: Name
-    labels: dict[str, str] = {}
+    labels: dict[str, str] = Field({})
     spec: MachineSpec
     source: Source
     training_hash: str

@@ -54,7 +54,7 @@ def check_tags(spec: MachineSpec, options: list[str]) -> None:
 
 
 def training_hash(spec: MachineSpec, source: Source) -> str:
-    """Covers what a user set that shapes the model. Built-in defaults stay out, or an upgrade would retrain."""
+    """Covers what a user set that shapes the model. With built-in defaults, an upgrade would retrain."""
     covered = json.dumps([_model_fields(spec), source.identity()], sort_keys=True, default=str)
     return hashlib.sha256(covered.encode()).hexdigest()[:16]
 
