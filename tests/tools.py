@@ -28,7 +28,5 @@ def conda_bin(*specs: str) -> Path:
 
 
 async def _install(specs: tuple[str, ...], prefix: Path) -> None:
-    records = await rattler.solve(
-        ["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect()
-    )
+    records = await rattler.solve(["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect())
     await rattler.install(records, prefix, show_progress=False)

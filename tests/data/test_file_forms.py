@@ -5,11 +5,13 @@ import re
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from tagwatch import data
 from tagwatch.data import binning, delimited
 from tagwatch.data.given import columns_of
+from tagwatch.data.numbers import to_numbers
 from tagwatch.errors import DataError, LimitError
 from tests.data.plant import TAGS, as_table, assert_same_rows, long_form, machine_of, ns, prepare, readings
 
@@ -296,3 +298,10 @@ def test_two_thousand_tags_are_read(tmp_path):
     wide = pd.DataFrame(np.arange(60_000.0).reshape(30, 2000) / 8, CLEAN.index[:30], tags)
     wide.to_csv(tmp_path / "wide.csv")
     assert as_table(prepare(tmp_path, tags=tags).frame).equals(wide)
+
+
+def test_off_is_zero_for_a_switch_and_missing_among_measurements():
+    np.testing.assert_array_equal(to_numbers(pa.array(["On", "Off", "1"]), ".")[0], [1, 0, 1])
+    values, words = to_numbers(pa.array(["81.5", "Off", "0"]), ".")
+    np.testing.assert_array_equal(values, [81.5, np.nan, 0])
+    assert words == {"Off": 1}

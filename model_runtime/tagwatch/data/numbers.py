@@ -89,9 +89,11 @@ def to_numbers(column: pa.Array, decimal: str | None) -> tuple[Floats, Counter[s
         raise DataError(
             f"{example!r} has a decimal comma where other numbers have a point; write them all one way"
         )
-    switch = pc.index_in(pc.utf8_lower(cells), pa.array(list(_SWITCHES)))
-    numeric = pc.match_substring_regex(cells, _PLAIN)
-    numbers = pc.if_else(numeric, cells, pa.array(list(_SWITCHES.values())).take(switch))
+    numbers = pc.if_else(pc.match_substring_regex(cells, _PLAIN), cells, None)
+    # Among measurements, `Off` is a logger's excuse and not a reading of zero.
+    if np.isin(_as_floats(numbers.drop_null()), (0, 1)).all():
+        switch = pc.index_in(pc.utf8_lower(cells), pa.array(list(_SWITCHES)))
+        numbers = pc.coalesce(numbers, pa.array(list(_SWITCHES.values())).take(switch))
     words = written.filter(pc.and_(numbers.is_null(), pc.not_equal(written, "")))
     return _as_floats(numbers), _count(words)
 
