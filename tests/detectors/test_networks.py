@@ -3,9 +3,11 @@ import pytest
 import torch
 
 from tagwatch.detectors import networks
+from tagwatch.detectors.recurrence import Network
 from tagwatch.training.fitters.autoencoder import initial_parameters
-from tagwatch.training.gradients import DenseGradients, TorchOperations
+from tagwatch.training.gradients import DenseGradients
 from tagwatch.training.history import History
+from tagwatch.training.lstm_gradients import LstmGradients
 from tagwatch.training.models import Request, train_model, train_models
 from tagwatch.training.stack import _Adam
 from tests import making
@@ -51,24 +53,27 @@ def test_the_flat_optimiser_is_adam():
     torch.testing.assert_close(ours.parameters[0], parameter)
 
 
-def test_the_lstm_agrees_with_torchs_on_the_same_weights():
+def test_the_lstm_and_its_gradient_agree_with_torchs_on_the_same_weights():
     torch.manual_seed(0)
     layers, last = [torch.nn.LSTM(3, 5), torch.nn.LSTM(5, 4)], torch.nn.Linear(4, 2)
-    window = outputs = torch.randn(6, 7, 3)
-    parameters = []
-    with torch.no_grad():
-        for layer in layers:
-            outputs, _ = layer(outputs)
-            own = (layer.weight_ih_l0, layer.weight_hh_l0, layer.bias_ih_l0 + layer.bias_hh_l0)
-            parameters += [array.detach().reshape(4, layer.hidden_size, -1) for array in own]
-        parameters += [last.weight.detach(), last.bias.detach()[:, None]]
-        expected = last(outputs[-1]).T
-    scored = networks.lstm(networks.NUMPY, [each.numpy() for each in parameters], list(window.mT.numpy()))
-    stacked = networks.lstm(
-        TorchOperations(), [each[None] for each in parameters], window.mT[:, None].unbind()
-    )
-    np.testing.assert_allclose(scored, expected, atol=1e-6)
-    np.testing.assert_allclose(stacked[0], expected, atol=1e-6)
+    window, targets = torch.randn(6, 7, 3), torch.randn(2, 7)
+    outputs, parameters, leaves = window, [], []
+    for layer in layers:
+        outputs, _ = layer(outputs)
+        own = (layer.weight_ih_l0, layer.weight_hh_l0, layer.bias_ih_l0 + layer.bias_hh_l0)
+        parameters += [array.detach().reshape(4, layer.hidden_size, -1) for array in own]
+        leaves += [layer.weight_ih_l0, layer.weight_hh_l0, layer.bias_ih_l0]
+    parameters += [last.weight.detach(), last.bias.detach()[:, None]]
+    expected = last(outputs[-1]).T
+    scored = Network(networks.NUMPY, [each.numpy() for each in parameters], 6, 7).run(window.mT.numpy())
+    np.testing.assert_allclose(scored, expected.detach(), atol=1e-6)
+
+    gradients = [torch.empty_like(each[None]) for each in parameters]
+    find_gradients = LstmGradients([each[None] for each in parameters], gradients, 7, lookback=6)
+    for batch in (torch.randn(6, 7, 3), window):  # nothing may be left over from the batch before
+        find_gradients(batch.mT[:, None], targets[None])
+    theirs = torch.autograd.grad(((expected - targets) ** 2).sum() / 2, [*leaves, last.weight, last.bias])
+    torch.testing.assert_close([each.flatten() for each in gradients], [each.flatten() for each in theirs])
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,16 @@
 """A recurrent network over a window of rows, which reconstructs the last row or forecasts the next."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from tagwatch.detectors import networks
 from tagwatch.detectors.contract import Tensors
+from tagwatch.detectors.recurrence import Network
 from tagwatch.detectors.regression import Regression
 from tagwatch.frame import Array, Floats
 from tagwatch.spec import MachineSpec
 
-_BLOCK = 512  # windows at a time, so that the activations stay in the cache
+_BLOCK = 3072  # steps of all windows at a time, so that the activations stay in the cache
 
 
 class Lstm(Regression):
@@ -25,9 +27,11 @@ class Lstm(Regression):
         by_tag = np.ascontiguousarray(rows.T)
         predicted = np.full((len(rows), len(self.parameters[-1])), np.nan)
         windows = len(rows) - self.warm_up
-        for start in range(0, windows, _BLOCK):
-            stop = min(start + _BLOCK, windows)
-            window = [by_tag[:, start + step : stop + step] for step in range(self.lookback)]
-            outputs = networks.lstm(networks.NUMPY, self.parameters, window)
-            predicted[start + self.warm_up : stop + self.warm_up] = outputs.T
+        network, block = None, max(_BLOCK // self.lookback, 1)
+        for start in range(0, windows, block):
+            count = min(block, windows - start)
+            if network is None or count < block:
+                network = Network(networks.NUMPY, self.parameters, self.lookback, count)
+            window = sliding_window_view(by_tag[:, start : start + count + self.lookback - 1], count, axis=1)
+            predicted[start + self.warm_up :][:count] = network.run(window.swapaxes(0, 1)).T
         return predicted[len(rows) - len(inputs) :], rows[max(windows, 0) :].copy()

@@ -1,11 +1,11 @@
-"""The networks, each written once, for NumPy arrays (scoring) and torch tensors (training) alike.
+"""The dense network, written once for NumPy arrays (scoring) and torch tensors (training).
 
 Activations are units by rows, which keeps the long axis innermost for the matrix products. Training adds
 a leading axis to everything, with one network at each position.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -13,15 +13,6 @@ from tagwatch.detectors.contract import Tensors
 from tagwatch.frame import Array
 
 _FEW = 512  # values, below which the number of calls matters more than the arithmetic
-
-
-class Operations(Protocol):
-    def affine(self, weights: Any, bias: Any, inputs: Any) -> Any: ...
-    def tanh(self, values: Any) -> Any: ...
-    def sigmoid(self, values: Any) -> Any: ...
-    def join(self, first: Any, second: Any, axis: int) -> Any: ...
-    def quarters(self, values: Any) -> Sequence[Any]: ...
-
 
 # (the layer's number, its matrix, its inputs, its activation or None for the output layer)
 Layer = Callable[[int, Any, Any, str | None], Any]
@@ -34,61 +25,41 @@ def dense(layer: Layer, matrices: Sequence[Any], inputs: Any, activation: str) -
     return inputs
 
 
-def lstm(ops: Operations, parameters: Sequence[Any], window: Sequence[Any]) -> Any:
-    """The output after the last step of `window`.
-
-    Each layer has input weights, recurrent weights and a bias, with the four gates as an axis before the
-    units, in torch's order. A dense layer's weights and bias come last.
-    """
-    for index in range(0, len(parameters) - 2, 3):
-        from_input, from_hidden, bias = (
-            array.reshape(*array.shape[:-3], -1, array.shape[-1]) for array in parameters[index : index + 3]
-        )
-        weights = ops.join(from_input, from_hidden, -1)
-        outputs: list[Any] = []
-        cell = None
-        for inputs in window:
-            if outputs:
-                gates = ops.affine(weights, bias, ops.join(inputs, outputs[-1], -2))
-            else:
-                gates = ops.affine(from_input, bias, inputs)
-            enter, keep, candidate, show = ops.quarters(gates)
-            entering = ops.sigmoid(enter) * ops.tanh(candidate)
-            cell = entering if cell is None else entering + ops.sigmoid(keep) * cell
-            outputs.append(ops.sigmoid(show) * ops.tanh(cell))
-        window = outputs
-    return ops.affine(parameters[-2], parameters[-1], window[-1])
-
-
 class NumpyOperations:
-    """NumPy's tanh in float64 takes twice the time of exp and a division."""
-
-    def layer(self, index: int, matrix: Array, inputs: Array, activation: str | None) -> Any:
-        sums = self.affine(matrix[:, 1:], matrix[:, :1], inputs)
-        if activation == "tanh":
-            return self.tanh(sums)
-        if activation == "sigmoid":
-            return self.sigmoid(sums)
-        return np.maximum(sums, 0) if activation == "relu" else sums
-
-    def affine(self, weights: Array, bias: Array, inputs: Array) -> Array:
-        sums: Array = weights @ inputs
-        sums += bias
+    def layer(self, index: int, matrix: Array, inputs: Array, activation: str | None) -> Array:
+        sums: Array = matrix[:, 1:] @ inputs
+        sums += matrix[:, :1]
+        if activation == "tanh" and sums.size < _FEW:
+            np.tanh(sums, out=sums)
+        elif activation == "tanh":  # in float64, NumPy's own takes twice the time of this
+            sums *= 2
+            self.sigmoid(sums)
+            self.stretch(sums)
+        elif activation == "sigmoid":
+            self.sigmoid(sums)
+        elif activation == "relu":
+            np.maximum(sums, 0, out=sums)
         return sums
 
-    def tanh(self, values: Array) -> Any:
-        return np.tanh(values) if values.size < _FEW else 2 * self.sigmoid(2 * values) - 1
+    def zeros(self, *shape: int) -> Array:
+        return np.zeros(shape)
 
-    def sigmoid(self, values: Array) -> Any:
-        powers = np.exp(np.minimum(values, 40.0))
-        powers /= powers + 1
-        return powers
+    def matmul(self, first: Array, second: Array, out: Array) -> None:
+        np.matmul(first, second, out)
 
-    def join(self, first: Array, second: Array, axis: int) -> Array:
-        return np.concatenate([first, second], axis)
+    def multiply(self, first: Array, second: Array, out: Array) -> None:
+        np.multiply(first, second, out)
 
-    def quarters(self, values: Array) -> Sequence[Array]:
-        return list(values.reshape(4, -1, values.shape[-1]))
+    def add(self, first: Array, second: Array, out: Array) -> None:
+        np.add(first, second, out)
+
+    def sigmoid(self, values: Array) -> None:
+        np.exp(np.minimum(values, 40.0, out=values), out=values)
+        values /= values + 1
+
+    def stretch(self, values: Array) -> None:
+        values *= 2
+        values -= 1
 
 
 NUMPY = NumpyOperations()

@@ -1,9 +1,8 @@
 """Durations as people write them (`10m`, `1h30m`, `90d`), and moments in time."""
 
 import re
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator, GetCoreSchemaHandler, GetJsonSchemaHandler
 from pydantic_core import CoreSchema, core_schema
@@ -16,8 +15,7 @@ _PATTERN = rf"^([0-9]+|({_PART})+)$"
 _LONGEST = 100 * 365 * _UNITS["d"]
 
 
-@dataclass(frozen=True, order=True)
-class Duration:
+class Duration(NamedTuple):
     """A length of time or, written as a bare number, a count of rows for data with no times.
 
     Such data has its rows one second apart, so `ns` serves both.

@@ -1,18 +1,20 @@
-"""The networks in torch, and their gradients, for a stack of networks at once.
+"""The dense network in torch, and its gradient, for a stack of networks at once.
 
-Each gradient is that of half the sum of squared errors. Adam ignores the factor to the mean.
+The gradient is that of half the sum of squared errors. Adam ignores the factor to the mean.
 
 tanh(x) is computed as 2·sigmoid(2x) - 1, since torch's own tanh costs several times more on many CPUs.
 """
-
-from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
 from tagwatch.detectors import networks
 
-_MINUS_ONE = torch.tensor(-1.0)
+MINUS_ONE = torch.tensor(-1.0)
+BACKWARD = {
+    "tanh": torch.ops.aten.tanh_backward.grad_input,
+    "sigmoid": torch.ops.aten.sigmoid_backward.grad_input,
+}
 
 
 class DenseGradients:
@@ -43,7 +45,7 @@ class DenseGradients:
         if activation is None:
             return sums
         if activation == "tanh":
-            torch.add(_MINUS_ONE, sums.sigmoid_(), alpha=2, out=self.hidden[index])
+            torch.add(MINUS_ONE, sums.sigmoid_(), alpha=2, out=self.hidden[index])
         elif activation == "sigmoid":
             self.hidden[index].copy_(sums.sigmoid_())
         else:
@@ -59,40 +61,5 @@ class DenseGradients:
             if self.activation == "relu":
                 gradient.mul_(self.hidden[below] > 0)
             elif self.activation != "linear":
-                _BACKWARD[self.activation](gradient, self.hidden[below], grad_input=gradient)
+                BACKWARD[self.activation](gradient, self.hidden[below], grad_input=gradient)
         torch.bmm(gradient, inputs.mT, out=self.gradients[0])
-
-
-_BACKWARD = {
-    "tanh": torch.ops.aten.tanh_backward.grad_input,
-    "sigmoid": torch.ops.aten.sigmoid_backward.grad_input,
-}
-
-
-class TorchOperations:
-    def affine(self, weights: Tensor, bias: Tensor, inputs: Tensor) -> Tensor:
-        return torch.baddbmm(bias, weights, inputs)
-
-    def tanh(self, values: Tensor) -> Tensor:
-        return torch.add(_MINUS_ONE, (values + values).sigmoid_(), alpha=2)
-
-    def sigmoid(self, values: Tensor) -> Tensor:
-        return values.sigmoid()
-
-    def join(self, first: Tensor, second: Tensor, axis: int) -> Tensor:
-        return torch.cat([first, second], axis)
-
-    def quarters(self, values: Tensor) -> Sequence[Tensor]:
-        return values.chunk(4, -2)
-
-
-class LstmGradients:
-    def __init__(self, parameters: list[Tensor], gradients: list[Tensor], batch_size: int) -> None:
-        self.leaves = [parameter.detach().requires_grad_() for parameter in parameters]
-        self.gradients = gradients
-
-    def __call__(self, window: Tensor, targets: Tensor) -> None:
-        outputs = networks.lstm(TorchOperations(), self.leaves, window.contiguous().unbind())
-        found = torch.autograd.grad(outputs, self.leaves, outputs.detach() - targets, materialize_grads=True)
-        for gradient, value in zip(self.gradients, found, strict=True):
-            gradient.copy_(value)

@@ -60,9 +60,9 @@ def train_stack(
 
     trained: dict[int, list[Array]] = {}
     step, active = 0, len(ranked)
+    find_gradients = recipe.gradients(optimiser.parameters, optimiser.gradients, recipe.batch_size)
     while active:
         count = min(lengths[active - 1] - step, rows.most_steps)
-        find_gradients = recipe.gradients(optimiser.parameters, optimiser.gradients, recipe.batch_size)
         for window, targets in rows.batches(active, count):
             find_gradients(window, targets)
             optimiser.step()
@@ -74,7 +74,9 @@ def train_stack(
                 stacked[active][_corner(own)].cpu().numpy().copy()
                 for stacked, own in zip(optimiser.parameters, ranked[active].parameters, strict=True)
             ]
-        optimiser.keep(active)
+        if 0 < active < len(optimiser.parameters[0]):
+            optimiser.keep(active)
+            find_gradients = recipe.gradients(optimiser.parameters, optimiser.gradients, recipe.batch_size)
     return [trained[index] for index in range(len(members))]
 
 
@@ -146,8 +148,7 @@ class _Adam:
         self.parameters, self.gradients = self.groups[:2]
 
     def keep(self, members: int) -> None:
-        if 0 < members < len(self.parameters[0]):
-            self._lay_out([[tensor[:members] for tensor in group] for group in self.groups])
+        self._lay_out([[tensor[:members] for tensor in group] for group in self.groups])
 
     def step(self) -> None:
         parameters, gradients, means, squares = self.flat

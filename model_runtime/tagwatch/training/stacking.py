@@ -15,7 +15,7 @@ from tagwatch.training.fitters import Advance
 from tagwatch.training.stack import Member, Recipe, train_stack
 from tagwatch.training.threads import one_torch_thread
 
-# A stack's cost is its multiplications in one forward step. Small stacks waste their time on calls, and
+# A stack's cost is its multiplications in one pass over a batch. Small stacks waste their time on calls, and
 # large ones fall out of the cache.
 _FULL_COST = {"cpu": 7_000_000, "cuda": 400_000_000}
 _SMALL_STACK = 16  # below this many networks, calls cost more than padding does

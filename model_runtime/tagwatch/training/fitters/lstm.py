@@ -1,5 +1,6 @@
 """Fits recurrent networks."""
 
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -9,7 +10,7 @@ from tagwatch.frame import Array
 from tagwatch.spec import MachineSpec
 from tagwatch.training.fitters import Advance, FitTask
 from tagwatch.training.fitters.network import Design, fit_networks, glorot, layer_sizes
-from tagwatch.training.gradients import LstmGradients
+from tagwatch.training.lstm_gradients import LstmGradients
 from tagwatch.training.stack import Recipe
 
 STACKS = True
@@ -42,8 +43,9 @@ def _design(task: FitTask) -> Design:
             parameters += [glorot(random, (4, units, inputs)), orthogonal, bias]
         return [*parameters, glorot(random, shapes[-2]), np.zeros(shapes[-1])]
 
+    gradients = partial(LstmGradients, lookback=settings.lookback)
     recipe = Recipe(
-        LstmGradients, settings.batch_size, settings.learning_rate, settings.lookback, settings.offset
+        gradients, settings.batch_size, settings.learning_rate, settings.lookback, settings.offset
     )
     return Design(settings, recipe, "lstm", shapes, initialise, lambda rows: rows, _rescale)
 

@@ -71,7 +71,9 @@ def _plan(task: FitTask, design: Design, scaling: dict[str, Array]) -> Plan:
         recipe.offset,
     )
     prepare = partial(_member, task, design, scaling)
-    return Plan(key, recipe, size * recipe.batch_size, len(task.frame) * design.settings.epochs, prepare)
+    # A window's steps run one after another, so only a long window, for its memory, makes a stack smaller.
+    cost = size * recipe.batch_size * math.ceil(recipe.lookback / 16)
+    return Plan(key, recipe, cost, len(task.frame) * design.settings.epochs, prepare)
 
 
 def _member(task: FitTask, design: Design, scaling: dict[str, Array]) -> Member:

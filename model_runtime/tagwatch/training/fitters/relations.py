@@ -42,8 +42,7 @@ def fit_relations(inputs: Floats, actual: Floats, targets: Integers, used: Flags
     whole = np.sum(sums, axis=0)
     # The one or two inputs that each feature reads. Every input is read by equally many.
     reads = np.concatenate([np.tile(np.arange(count), (2, len(knots))), pairs], axis=1)
-    _, own = np.nonzero((reads[:, None] == as_input[:, None]).any(axis=0))
-    own = own.reshape(len(targets), -1)
+    own = np.nonzero((reads[:, None] == as_input[:, None]).any(axis=0))[1].reshape(len(targets), -1)
     caution = distrust[reads].max(axis=0) * np.where(reads[0] == reads[1], 1, _PAIR_PENALTY)
     penalties = np.outer(_PENALTIES, caution)
 
