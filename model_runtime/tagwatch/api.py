@@ -67,14 +67,15 @@ def train(
     """Train on `rows`, whose times are the index or a column.
 
     `spec` is a Machine's `spec` as in YAML, with no need for `source`. Without `tags`, every numeric
-    column is one. `alternative` is for the `kalman` detector: the log density of an anomalous reading,
+    column is one (for `sequence`, the text column).
+    `alternative` is for the `kalman` detector: the log density of an anomalous reading,
     given torch tensors of its error and of the standard deviation that the filter expected.
     """
     fields = dict(spec or {})
     fields["source"] = {"path": "DataFrame", **fields.get("source", {})}
     with about(name):
         if "tags" not in fields:
-            fields["tags"] = _numeric_columns(rows, fields["source"].get("timeColumn", "time"))
+            fields["tags"] = _default_tags(rows, fields)
         machine = resolve({"metadata": {"name": name}, "spec": fields})
         if alternative:
             if not machine.spec.detector.kalman:
@@ -104,6 +105,13 @@ def _also_on_arrays(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any],
     return on_either
 
 
-def _numeric_columns(rows: pd.DataFrame, time_column: str) -> list[str]:
-    names = map(str, rows.select_dtypes(["number", "bool"]).columns)
-    return [name for name in names if name.casefold() not in (time_column.casefold(), "timestamp")]
+def _default_tags(rows: pd.DataFrame, fields: Mapping[str, Any]) -> list[str]:
+    text = "sequence" in (fields.get("detector") or {})
+    columns = rows.select_dtypes(["object", "string", "category"] if text else ["number", "bool"]).columns
+    times = (fields["source"].get("timeColumn", "time").casefold(), "timestamp")
+    tags = [name for name in map(str, columns) if name.casefold() not in times]
+    if not tags:
+        raise SpecError(
+            f"the rows have no {'text' if text else 'numeric'} column; name the columns in spec.tags"
+        )
+    return tags

@@ -192,6 +192,25 @@ def test_training_copes_with_constant_dead_patchy_and_explaining_tags(kind):
 
 
 @numeric
+def test_one_wild_training_reading_does_not_blind_a_tag(kind):
+    rows = history(kind)
+    rows.values[100, 1] = -99_999
+    rows.values[1000:, 1] += 3
+    outputs, _ = fit(kind, rows).score(rows.take(LATER))
+    assert outputs["alarm"][200:210].any()
+    assert outputs["alarm"][:200].mean() < 0.05
+
+
+@numeric
+def test_a_sensor_that_came_late_in_training_is_left_out(kind):
+    rows = history(kind)
+    rows.values[:790, 1] = np.nan
+    model = fit(kind, rows)
+    assert model.report["data"]["screened"] == {"t1": "left out: too few readings"}
+    assert model.score(rows.take(LATER))[0]["alarm"].mean() < 0.05
+
+
+@numeric
 def test_one_tag_is_enough(kind):
     rows = making.frame(making.coupled(1100, 1))
     outputs, _ = fit(kind, rows).score(rows.take(LATER))

@@ -123,6 +123,13 @@ def test_outliers_in_training_do_not_inflate_the_noise(alternative):
     np.testing.assert_allclose(np.sqrt(tensors["process_noise"]), LEVEL_NOISE, rtol=0.1)
 
 
+def test_outliers_in_training_do_not_raise_the_alarm_line():
+    values = wandering(3200, 2)
+    values[:3000:50, 0] += 50
+    values[3100, 1] += 10
+    assert score(fit(values[:3000]), values[3000:])["alarm"][[99, 100]].tolist() == [0, 1]
+
+
 @pytest.mark.parametrize("size", [10, 50])
 def test_a_lasting_step_alarms_and_is_then_followed(size):
     values = wandering(300, 2, seed=2)

@@ -72,6 +72,8 @@ def train_machines(
                 )
                 rows = outcome.model.report["data"]["rows"]
                 print(f"{name}: {done} ({rows:,} rows, revision {outcome.model.revision})", flush=True)
+                for tag, note in outcome.model.report["data"]["screened"].items():
+                    print(f"{name}: tag {tag!r}: {note}")
             elif isinstance(outcome.error, Learning):
                 print(f"{name}: {outcome.error}", flush=True)
             else:

@@ -1,5 +1,6 @@
 """What every fitted detector is: named arrays, and a way to run them over rows with NumPy alone."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -24,6 +25,8 @@ class Detection:
 class Detector(ABC):
     # The rows of history after which a fresh start gives the same outputs as a long run.
     warm_up: int = 0
+    # A training row that scores above this is a fault by the detector's own account, however many there are.
+    certain_score: float = math.inf
     # The further outputs that `run` gives, each with its null: NaN, or None for text.
     extras: Mapping[str, float | None] = {}
 

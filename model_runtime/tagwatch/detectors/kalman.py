@@ -26,6 +26,8 @@ class _State:
 
 
 class Kalman(Detector):
+    certain_score = 50.0  # log odds: a reading some 11 standard deviations out
+
     def __init__(self, spec: MachineSpec, tensors: Tensors) -> None:
         super().__init__(spec, tensors)
         assert spec.detector.kalman

@@ -59,6 +59,7 @@ def tags(described: dict[str, Any]) -> list[Row]:
         notes = [word for word in ("dead", "constant") if found.get(word)]
         notes += ["not a target"] if described["targetTags"] and tag not in described["targetTags"] else []
         notes += [f"invalid: {', '.join(found['invalidValues'])}"] if found.get("invalidValues") else []
+        notes += [screened] if (screened := described["data"]["screened"].get(tag)) else []
         rows.append(
             {
                 "Tag": tag,

@@ -33,6 +33,8 @@ def build_model(history: History, fitted: list[Detector], revision: str, report:
     # A fitter may have run folds of its own, which are closer to its final fit than these.
     learnt = dict(final.tensors)
     scores = learnt.pop("held_out", held_out.score)
+    if (scores <= final.certain_score).any():
+        scores = np.where(scores > final.certain_score, np.inf, scores)
     tensors = {
         **prefixed("detector/", learnt),
         **prefixed("alarms/", calibration.calibrate(spec, history.frame, scores)),

@@ -11,6 +11,7 @@ from tagwatch.frame import SECOND, Flags, Frame, Integers, format_time
 from tagwatch.scoring.runs import find_breaks
 from tagwatch.spec import Machine, MachineSpec
 from tagwatch.training.fitters import FitTask, Split, fitter_for
+from tagwatch.training.screening import screen
 
 HELD_ROWS = 6  # `rollingMin` marks the highest error that is held for this many rows
 _GAP_STEPS = 10
@@ -24,12 +25,15 @@ class History:
     step: int
     max_gap: int | None
     splits: list[Split]
+    screened: dict[str, str]  # by tag: what was taken out of its readings
 
     @classmethod
     def of(cls, machine: Machine, frame: Frame, splits: list[Split] | None = None) -> "History":
         """Raises `NotEnoughData` before any time is spent on fitting."""
         spec = machine.spec
         step = usual_step(spec, frame)
+        # The other detectors are robust by themselves.
+        frame, screened = screen(frame, wild_too=spec.detector.kind in ("autoencoder", "linear", "lstm"))
         # Events come when they come: a quiet hour in a log is not a gap.
         max_gap = spec.max_gap.ns if spec.max_gap else None if frame.text else _GAP_STEPS * step
         usable = frame.running & (bool(frame.text) | ~np.isnan(frame.values).all(axis=1))
@@ -38,7 +42,7 @@ class History:
         _check_rows(spec, len(kept))
         breaks = find_breaks(kept, max_gap) | (np.diff(run_numbers, prepend=0) > 0)
         splits = splits or getattr(fitter_for(spec), "split", time_series_splits)(spec, len(kept))
-        return cls(machine, kept, breaks, step, max_gap, splits)
+        return cls(machine, kept, breaks, step, max_gap, splits, screened)
 
     def tasks(self) -> list[FitTask]:
         """A fit for each fold, then the final fit on every row."""
@@ -57,6 +61,7 @@ class History:
             "timed": frame.timed,
             "stepNanoseconds": self.step,
             "maxGapNanoseconds": self.max_gap,
+            "screened": self.screened,
             "folds": [
                 {"train": self.period(split.train), "validate": self.period(split.validate)}
                 for split in self.splits

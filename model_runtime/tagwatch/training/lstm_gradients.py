@@ -50,7 +50,7 @@ class LstmGradients:
 
 
 class _Backward:
-    """One layer, from its last step to its first. Each buffer holds the gradient of what it is named after."""
+    """One layer, from its last step to its first. A buffer holds the gradient of its namesake."""
 
     def __init__(self, layer: Layer, first: bool) -> None:
         self.steps = [(step, step.joined.mT) for step in layer.steps]

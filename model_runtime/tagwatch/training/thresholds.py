@@ -17,6 +17,7 @@ from tagwatch.training.history import HELD_ROWS, History, as_slice
 # A tag that never moved has no error at all. These floors keep its confidence finite.
 _TAG_FLOOR = 1e-6  # of the tag's range
 _AGGREGATE_FLOOR = _TAG_FLOOR**2
+_SURPRISE_FLOOR = 1.0  # familiar sequences score zero
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,8 @@ def find_thresholds(history: History, errors: Floats, span: Floats) -> Threshold
             f"no fold has {rows} scored rows without a stop or a gap, so there is no threshold; "
             "train on a longer period, shorten the window, or raise maxGap"
         )
-    final = np.maximum(final, np.append(_TAG_FLOOR * span, _AGGREGATE_FLOOR))
+    counted = spec.detector.sequence and spec.detector.sequence.encoding == "counts"
+    final = np.maximum(final, np.append(_TAG_FLOOR * span, _SURPRISE_FLOOR if counted else _AGGREGATE_FLOOR))
     report |= describe(final) | {"folds": [describe(row) for row in per_fold]}
     report["scaledTags"] = dict(zip(spec.targets, (final[:-1] / span).tolist(), strict=True))
     return Thresholds(final[:-1], float(final[-1]), report)

@@ -87,7 +87,7 @@ def _least_noise(readings: Floats) -> float:
     """A coarsely rounded tag flips by one step when healthy, however seldom it did so in training."""
     levels = np.unique(readings[~np.isnan(readings)])
     if len(levels) > 1:
-        return float(np.diff(levels).min() / 3)
+        return max(float(np.diff(levels).min() / 3), 1e-100)  # its square must not round to zero
     return _CONSTANT_NOISE * max(abs(float(levels[0])), 1.0) if len(levels) else 1.0
 
 
