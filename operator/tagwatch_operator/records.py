@@ -58,6 +58,9 @@ class RevisionSpec(Record):
     fleet: str = Field(description="The Fleet whose Jobs train this revision and whose store holds it.")
     number: int = Field(description="Counts the Machine's trainings, from 1.")
     trigger: Trigger = Field(description="Why it is trained.")
+    restore_only: bool | None = Field(
+        None, description="The Machine is suspended: take up a stored model, and train none."
+    )
     attempt: int = Field(1, description="1, and one more for each retry.")
     requested_at: datetime = Field(description="When the operator asked for it.")
     request: str | None = Field(None, description="The Machine's `tagwatch.dev/retrain` annotation then.")
@@ -78,6 +81,9 @@ class RevisionStatus(Record):
     reason: str | None = Field(None, description="The cause of the outcome, in one word.")
     message: str | None = Field(None, description="The outcome, in words.")
     artifact: str | None = Field(None, description="The model's name in the store.")
+    training_hash: str | None = Field(
+        None, description="A restored model's own, which differs from the spec's if it was pinned."
+    )
     trained_at: datetime | None = Field(None, description="When the model was trained.")
     started_at: datetime | None = Field(None, description="When a trainer took it up.")
     finished_at: datetime | None = Field(None, description="When the outcome was known.")
@@ -158,6 +164,6 @@ class Revision:
             fleet=self.spec.fleet,
             artifact=self.status.artifact,
             baseline=self.spec.baseline or self.status.artifact,
-            training_hash=self.spec.training_hash,
+            training_hash=self.status.training_hash or self.spec.training_hash,
             trained_at=self.status.trained_at,
         )

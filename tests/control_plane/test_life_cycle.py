@@ -143,3 +143,12 @@ def test_a_young_machine_is_learning_and_trains_by_itself(plant):
     assert young["status"]["state"].startswith("learning (29m")
     assert (young["status"]["failures"], condition(young, "Stalled")) == (0, {})
     plant.ready("a")
+
+
+def test_too_few_rows_since_an_overhaul_is_learning_and_no_failure(plant):
+    plant.add(fleet(), machine("a", training={"notBefore": ago(minutes=5)}))
+    plant.add(machine("b", training={"notBefore": ago(days=-2)}))
+    for name in "ab":
+        assert "waiting for rows after training.notBefore" in plant.reason(name, "Learning")["message"]
+        assert (plant.status(name)["state"], plant.status(name)["failures"]) == ("learning", 0)
+    assert plant.revisions("b")[0]["status"]["waitSeconds"] > 86_400

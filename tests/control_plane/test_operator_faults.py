@@ -128,6 +128,30 @@ def test_a_fleet_that_is_deleted_and_applied_again_serves_its_stored_models(plan
     assert (plant.outcomes("a"), plant.trainings()) == (["Restored"], 2)
 
 
+def test_machines_that_come_back_annotated_suspended_or_pinned_serve_the_models_they_had(plant):
+    plant.add(fleet(), machine("asked"), machine("paused"), machine("pinned"), machine("mispinned"))
+    stored = plant.ready("asked", "mispinned", "paused", "pinned")
+    plant.delete(MACHINE)
+    plant.until(lambda: not plant.revisions() and not plant.served())
+
+    asked = machine("asked")
+    asked["metadata"]["annotations"] = {"tagwatch.dev/retrain": "last year"}
+    pinned = machine("pinned", revision=stored[3], training={"seed": 1}, suspend=True)
+    others = machine("paused", suspend=True), machine("new", suspend=True), machine("mispinned", revision="x")
+    plant.add(asked, pinned, *others)
+    plant.ready("asked", "paused", "pinned")
+    plant.until(lambda: plant.outcomes("new") == ["Held"])
+    plant.until(lambda: sorted(filter(None, plant.served().values())) == stored)
+    assert plant.reason("new", "Suspended")["status"] == "False"
+    assert plant.reason("mispinned", "RevisionNotFound")["status"] == "False"
+    assert (plant.status("asked")["lastHandledRetrain"], plant.trainings()) == ("last year", 4)
+
+    plant.change("new", suspend=False)
+    plant.change("pinned", suspend=False, revision=None)
+    plant.ready("new", "pinned")
+    assert (plant.outcomes("pinned"), plant.trainings()) == (["Restored", "Trained"], 6)
+
+
 def test_a_namespace_deletes_cleanly_with_the_operator_gone(plant, tagwatch):
     plant.add(fleet(), machine("a"))
     plant.ready("a")

@@ -117,3 +117,16 @@ def test_a_damaged_artifact_never_replaces_a_model_that_serves(plant, tagwatch):
     plant.until(lambda: plant.status("b")["revision"] != other)
     assert plant.ready("a", "b")[0] == second
     assert plant.revisions("b")[-1]["spec"]["trigger"] == "Replacement"
+
+
+def test_a_store_claim_that_cannot_be_changed_is_reported_and_stops_no_training(plant):
+    plant.add(fleet())
+    plant.reason("default", "Serving", kind=FLEET)
+    plant.change_fleet(store={"volume": {"accessMode": "ReadWriteMany"}})
+    message = plant.reason("default", "ClaimNotChanged", kind=FLEET)["message"]
+    assert "store.volume" in message
+    assert "\n" not in message
+    plant.add(machine("a"))
+    plant.ready("a")
+    plant.change_fleet(store=None)
+    plant.reason("default", "Serving", kind=FLEET)

@@ -28,7 +28,7 @@ def reconcile_and_check(world, name, writes=NEVER):
         assert world.revisions[status.revision].status.outcome == "Trained"
     if plan.create:
         assert plan.create.name not in world.store, "a name is never used twice"
-        assert not spec.get("suspend")
+        assert bool(plan.create.spec.restore_only) == bool(spec.get("suspend"))
         assert not (status.alarm and plan.create.spec.incumbent)
         alike = [
             each for each in world.history(name) if each.spec.training_hash == plan.create.spec.training_hash

@@ -103,6 +103,8 @@ class World:
         job.resource["status"] = {"conditions": [{"type": ending, "status": "True"}]}
 
     def _finish(self, revision, outcome):
+        if revision.spec.restore_only and outcome != "Failed":
+            outcome = "Held"
         if outcome == "Rejected" and not revision.spec.baseline:
             outcome = "Trained"
         status = RevisionStatus(outcome=outcome, reason=outcome, message=outcome, finished_at=self.now)

@@ -63,6 +63,9 @@ spec:
                 - Requested
                 - Replacement
                 type: string
+              restoreOnly:
+                type: boolean
+                description: 'The Machine is suspended: take up a stored model, and train none.'
               attempt:
                 description: 1, and one more for each retry.
                 type: integer
@@ -135,6 +138,9 @@ spec:
               artifact:
                 type: string
                 description: The model's name in the store.
+              trainingHash:
+                type: string
+                description: A restored model's own, which differs from the spec's if it was pinned.
               trainedAt:
                 format: date-time
                 type: string

@@ -71,6 +71,22 @@ class Training(Spec):
             raise ValueError("start must come before end")
         return self
 
+    @model_validator(mode="after")
+    def _check_history_fits(self) -> Self:
+        """History is counted within the range, so a machine that needs more would learn for ever."""
+        need, lookback = self.min_history, self.lookback
+        comparable = need and lookback and need.counts_rows == lookback.counts_rows
+        # A moving window's last row is unfinished, so it never holds its full length.
+        if need and lookback and comparable and need.ns > lookback.ns - (0 if need.counts_rows else 1):
+            raise ValueError(
+                f"minHistory ({need}) can never be reached within lookback ({lookback}); "
+                "make lookback longer, with room for stops, or minHistory shorter"
+            )
+        span = nanoseconds(self.end) - nanoseconds(self.start) if self.start and self.end else None
+        if need and span and not need.counts_rows and need.ns > span:
+            raise ValueError(f"minHistory ({need}) is longer than start to end; shorten or remove it")
+        return self
+
     def window(self, now: int) -> tuple[int | None, int | None]:
         """The range to train on, in nanoseconds. None leaves that side to the source."""
         start = nanoseconds(self.start) if self.start else None

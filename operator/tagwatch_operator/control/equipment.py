@@ -39,13 +39,13 @@ async def reconcile(state: State, key: Key) -> None:
     if fleet is None:
         return
     view, generation = fleet.view, fleet.generation
-    site, blocked = None, None
+    site, blocked, store = None, None, None
     sources: dict[str, Problem] = {}
     if not isinstance(view.spec, Problem):  # or else its servers go on as they are
         try:
-            site, sources = await _survey(
-                state, fleet, Site(state.fleet_cache.items[key], view.spec, state.image)
-            )
+            site = Site(state.fleet_cache.items[key], view.spec, state.image)
+            store = await _claim_store(state, fleet, site)
+            site, sources = await _survey(state, site)
             await _equip(state, fleet, site)
         except _Lacking as lacking:
             site, blocked = None, lacking.problem
@@ -58,18 +58,29 @@ async def reconcile(state: State, key: Key) -> None:
     if (view.blocked, view.sources) != (blocked, sources):
         view.blocked, view.sources = blocked, sources
         state.wake_machines(key)
+    view.store = store
     fleet.site, fleet.equipped = site, generation
     state.seen(fleet, "equipment")
     state.queues["servers"].add(key)
     state.queues["jobs"].add(key)
-    troubled = blocked or sources or not view.servers
+    troubled = blocked or store or sources or not view.servers
     state.queues["equipment"].add(key, _TROUBLED_SECONDS if troubled else _IDLE_SECONDS)
 
 
-async def _survey(state: State, fleet: Fleet, site: Site) -> tuple[Site, dict[str, Problem]]:
-    """A source that lacks something stops only its own machines."""
+async def _claim_store(state: State, fleet: Fleet, site: Site) -> Problem | None:
+    """A claim that cannot grow or change its class still holds the models, so it stops nothing."""
     if claim := access.store_claim(site):
-        await _ensure(state, fleet, CLAIM, claim)
+        try:
+            await _ensure(state, fleet, CLAIM, claim)
+        except ApiError as error:
+            if error.status not in (403, 422) or not await state.kube.get(CLAIM, *key_of(claim)):
+                raise
+            return problems.unchanged_claim(claim["metadata"]["name"], str(error))
+    return None
+
+
+async def _survey(state: State, site: Site) -> tuple[Site, dict[str, Problem]]:
+    """A source that lacks something stops only its own machines."""
     one_node = await _binds_to_node(state, site, site.store_claim, "store.volume.claimName")
     if bucket := site.spec.store.s3:
         await _require_secret(state, site, bucket.secret_name, "store.s3")

@@ -28,7 +28,8 @@ def events(before: MachineStatus, after: MachineStatus) -> Iterator[Event]:
         yield Event("Normal", "AlarmCleared", "the alarm has ended")
     trained, stalled = after.condition("Trained"), after.condition("Stalled")
     if trained and trained.status == "False" and _is_news(trained, before):
-        yield Event("Normal" if trained.reason == "Learning" else "Warning", trained.reason, trained.message)
+        expected = trained.reason in ("Learning", "Suspended")
+        yield Event("Normal" if expected else "Warning", trained.reason, trained.message)
     elif stalled and _is_news(stalled, before):
         yield Event("Warning", stalled.reason, stalled.message)
 

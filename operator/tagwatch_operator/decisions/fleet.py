@@ -22,7 +22,7 @@ def summarized(
     """`settled` says that the servers all run the present spec."""
     if isinstance(view.spec, Problem):
         summary = Summary.stuck(view.spec)
-    elif problem := view.blocked or next(iter(view.sources.values()), None) or view.serving:
+    elif problem := view.blocked or view.store or next(iter(view.sources.values()), None) or view.serving:
         summary = Summary.waiting(problem)
     elif not settled:
         summary = Summary.waiting(Problem("Progressing", "the servers are starting"))

@@ -48,16 +48,18 @@ class History:
         return model.training_hash == self.machine.training_hash
 
     def pinned(self, serving: StoredModel | None) -> StoredModel | None:
+        """A restored model also answers to its name in the store, which is that of its first revision."""
+        pin = self.machine.spec.revision
         models = (serving, *(revision.model for revision in self.revisions))
-        return next(
-            (model for model in models if model and model.revision == self.machine.spec.revision), None
-        )
+        return next((model for model in models if model and pin in (model.revision, model.artifact)), None)
 
     def choose(self, serving: StoredModel | None) -> StoredModel | None:
         """The model to serve. The one that serves stays until there is a better one."""
         if self.machine.spec.revision:
-            pinned = self.pinned(serving)
-            return pinned.but(baseline=pinned.artifact) if pinned else serving  # a person has accepted it
+            if pinned := self.pinned(serving):
+                return pinned.but(baseline=pinned.artifact)  # a person has accepted it
+            if serving:  # or else a wrong name would leave the machine unwatched
+                return serving
         accepted = self._accepted()
         fitting = [model for model in accepted if self.fits(model)]
         if self.machine.spec.training.promotion == "manual" and serving:
@@ -82,10 +84,12 @@ class History:
         now: datetime,
     ) -> Due | None:
         """The next training, now or later."""
-        if self.pending or self.machine.spec.suspend:
+        if self.pending:
             return None
-        if requested:
-            return Due("Requested", now)
+        if self.machine.spec.suspend:
+            return None if serving else self._restoration(now)
+        if requested:  # on a Machine that has just come back, the annotation is an old one
+            return Due("Requested" if serving else "Initial", now)
         if failed := self.failed:
             trigger = "Replacement" if failed.status.artifact else failed.spec.trigger
             if failed.spec.inputs != inputs:
@@ -117,6 +121,15 @@ class History:
         unscheduled = revision.spec.trigger == "Scheduled" and not self.machine.spec.training.schedule
         fruitless = revision.status.outcome is not None and revision.status.artifact is None
         return revision.spec.training_hash == self.machine.training_hash and not (unscheduled and fruitless)
+
+    def _restoration(self, now: datetime) -> Due | None:
+        """A suspended Machine trains nothing, but still looks in the store for the model that it had."""
+        latest = self.latest
+        if latest is None:
+            return Due("Initial", now)
+        if latest.spec.restore_only and latest.status.outcome == "Failed":
+            return Due("Initial", next_attempt(latest), latest.spec.attempt + 1)
+        return None
 
     def _accepted(self) -> list[StoredModel]:
         models = (revision.model for revision in self.revisions if revision.status.outcome != "Rejected")

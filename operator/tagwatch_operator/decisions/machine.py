@@ -156,6 +156,7 @@ def _new_revision(
         fleet=fleet_of(resource),
         number=number,
         trigger=due.trigger,
+        restore_only=machine.spec.suspend or None,
         attempt=due.attempt,
         requested_at=now,
         request=annotation(resource, RETRAIN_ANNOTATION),

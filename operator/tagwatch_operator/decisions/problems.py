@@ -7,6 +7,7 @@ from tagwatch_operator.resources import Json
 
 _IMAGE = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
 _CANNOT_START = ("CreateContainerConfigError", "CreateContainerError", "RunContainerError")
+_UNBOUND = ("unbound immediate PersistentVolumeClaims", "persistent volumes to bind")
 
 
 def refusal(message: str) -> Problem:
@@ -14,6 +15,12 @@ def refusal(message: str) -> Problem:
     if "quota" in message:
         return Problem("QuotaExceeded", f"{message}; raise the quota, or change the Fleet's resources")
     return Problem("Refused", f"{message}; correct the Fleet, or the namespace's policy")
+
+
+def unchanged_claim(name: str, message: str) -> Problem:
+    cause = message.partition("\n")[0]  # a diff of the whole spec follows
+    remedy = f"undo the change to store.volume or, if the claim has no volume yet, kubectl delete pvc {name}"
+    return Problem("ClaimNotChanged", f"the store's claim is used as it was: {cause}; {remedy}")
 
 
 def of_pods(pods: Iterable[Json], section: str) -> Problem | None:
@@ -29,13 +36,25 @@ def was_out_of_memory(pod: Json) -> bool:
     )
 
 
+def _without_volume(pod: Json) -> str:
+    """The scheduler does not say which claim it is."""
+    mounted = (volume.get("persistentVolumeClaim") for volume in pod["spec"]["volumes"])
+    claims = " ".join(sorted({claim["claimName"] for claim in mounted if claim}))
+    return (
+        f"a volume claim has no volume; see kubectl describe pvc {claims}. Make a PersistentVolume for it, "
+        "or give the cluster a default StorageClass, or set the Fleet's store.volume.storageClassName"
+    )
+
+
 def _of_pod(pod: Json, section: str) -> Problem | None:
     if "deletionTimestamp" in pod["metadata"]:
         return None
     for condition in pod["status"].get("conditions", ()):
         if condition["type"] == "PodScheduled" and condition.get("reason") == "Unschedulable":
             cause = condition["message"].partition(" preemption:")[0].rstrip(". ")
-            remedy = f"add a node or a volume, or change {section} in the Fleet"
+            if any(words in cause for words in _UNBOUND):
+                return Problem("Unschedulable", _without_volume(pod))
+            remedy = f"add a node, or change {section} in the Fleet"
             return Problem("Unschedulable", f"no node can run the pod: {cause}; {remedy}")
     for container in pod["status"].get("containerStatuses", ()):
         waiting = container["state"].get("waiting", {})

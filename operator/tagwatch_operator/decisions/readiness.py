@@ -49,8 +49,8 @@ def trained(history: History, *, held: bool) -> dict[str, tuple[bool, Problem]]:
 
 
 def learning_state(revision: Revision) -> str:
-    progress = re.search(r"\w+ of \w+", revision.status.message or "")
-    return f"learning ({progress[0]})" if progress else "learning"
+    progress = re.match(r"learning \(\w+ of \w+\)", revision.status.message or "")
+    return progress[0] if progress else "learning"
 
 
 def _without_model(history: History, model: StoredModel | None, fleet: FleetView) -> Summary:
@@ -60,18 +60,22 @@ def _without_model(history: History, model: StoredModel | None, fleet: FleetView
     if pending := history.pending:
         progress = _progress(pending, history, fleet)
         return Summary.waiting(Problem(progress.reason, progress.message + meanwhile))
-    if history.machine.spec.suspend:
+    failed = history.failed
+    unsearched = failed and failed.spec.restore_only and failed.status.outcome == "Failed"
+    if history.machine.spec.suspend and not unsearched:
         return Summary(False, "Suspended", f"unset spec.suspend to train a model of this spec{meanwhile}")
-    assert history.failed, "a Machine with no model is training, suspended or waiting to retry"
-    outcome = _outcome(history.failed, history)
+    assert failed, "a Machine with no model is training, suspended or waiting to retry"
+    outcome = _outcome(failed, history)
     problem = Problem(outcome.reason, outcome.message + meanwhile)
-    return Summary.stuck(problem) if history.failed.status.retryable is False else Summary.waiting(problem)
+    return Summary.stuck(problem) if failed.status.retryable is False else Summary.waiting(problem)
 
 
 def _progress(pending: Revision, history: History, fleet: FleetView) -> Problem:
     obstacle = fleet.blocked or fleet.sources.get(pending.spec.source) or fleet.training
     if obstacle and pending.status.job is None:
         return Problem(obstacle.reason, f"{history.machine.name}: {obstacle.message}")
+    if pending.spec.restore_only:
+        return Problem("Suspended", "training is suspended; looking in the store for an earlier model")
     return Problem("Training", f"training {pending.name}")
 
 

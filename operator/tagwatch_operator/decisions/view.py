@@ -34,6 +34,7 @@ class FleetView:
     spec: FleetSpec | Problem
     version: str = ""  # changes with the spec
     blocked: Problem | None = None  # keeps every new pod from starting
+    store: Problem | None = None  # the claim is not as asked, and is used as it is
     sources: dict[str, Problem] = field(default_factory=dict)
     training: Problem | None = None  # keeps a Job from starting
     serving: Problem | None = None  # keeps a server from starting

@@ -72,6 +72,9 @@ def _results(mounts: Mounts, revisions: list[Revision]) -> Iterator[tuple[Revisi
         try:
             if restored := _restored(mounts, revision):
                 yield revision, restored
+            elif revision.spec.restore_only:
+                message = "training is suspended, and the store has no model of this spec"
+                yield revision, RevisionStatus(outcome="Held", reason="Suspended", message=message)
             else:
                 orders.append(_order(mounts, revision))
         except TagwatchError as error:
@@ -82,20 +85,26 @@ def _results(mounts: Mounts, revisions: list[Revision]) -> Iterator[tuple[Revisi
 
 
 def _restored(mounts: Mounts, revision: Revision) -> RevisionStatus | None:
-    """A Machine that comes back as it was takes up the model that it last served."""
+    """A Machine that comes back as it was takes up the model that it pins, or else last served."""
     spec = revision.spec
-    artifact = last_served(mounts.store, spec.machine) if spec.trigger == "Initial" else None
+    if spec.trigger != "Initial":
+        return None
+    pin = spec.resolved.get("revision")
+    pinned = pin is not None and pin in mounts.store.revisions(spec.machine)
+    artifact = pin if pinned else last_served(mounts.store, spec.machine)
     try:
         model = mounts.store.load(spec.machine, artifact) if artifact else None
     except (ArtifactError, NotFound):
         return None
-    if model is None or model.machine.training_hash != spec.training_hash:
+    if model is None or not (pinned or model.machine.training_hash == spec.training_hash):
         return None
+    what = "the pinned model" if pinned else "a model of this spec"
     return RevisionStatus(
         outcome="Restored",
         reason="Restored",
-        message=f"the store already had {artifact}, a model of this spec",
+        message=f"the store already had {artifact}, {what}",
         artifact=artifact,
+        training_hash=model.machine.training_hash,
         trained_at=datetime.fromisoformat(model.created),
     )
 
@@ -124,7 +133,7 @@ def _incumbent(mounts: Mounts, revision: Revision, machine: Machine) -> Incumben
 
 def _status(outcome: Outcome) -> RevisionStatus:
     if outcome.model is None:
-        failure = _failure(outcome.error or TagwatchError("training gave no model"))
+        failure = _failure(_as_learning(outcome) or outcome.error or TagwatchError("training gave no model"))
         # A machine that has stood still since its last training gives nobody anything to mend.
         scheduled = outcome.order.incumbent and outcome.order.incumbent.accepted
         return failure.but(outcome="Held") if scheduled and type(outcome.error) is NotEnoughData else failure
@@ -138,6 +147,19 @@ def _status(outcome: Outcome) -> RevisionStatus:
         trained_at=datetime.fromisoformat(outcome.model.created),
         verdict=verdict,
     )
+
+
+def _as_learning(outcome: Outcome) -> Learning | None:
+    """Too few rows since an overhaul is a wait, also with no `minHistory`."""
+    order, training = outcome.order, outcome.order.machine.spec.training
+    overhaul = training.not_before
+    if type(outcome.error) is not NotEnoughData or overhaul is None or training.end or order.incumbent:
+        return None
+    if order.start is not None and order.start > nanoseconds(overhaul):
+        return None  # the range is full, and waiting makes it no longer
+    cause = str(outcome.error).partition("; ")[0]
+    message = f"waiting for rows after training.notBefore, {overhaul:%Y-%m-%dT%H:%M:%SZ} ({cause})"
+    return Learning(message, max((overhaul - now()).total_seconds(), 0))
 
 
 def _failure(error: TagwatchError) -> RevisionStatus:
