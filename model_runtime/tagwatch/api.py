@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from tagwatch import data, export
-from tagwatch.errors import SpecError, about
+from tagwatch.errors import DataError, SpecError, about
 from tagwatch.scoring import model as scoring
 from tagwatch.scoring.description import describe
 from tagwatch.scoring.events import find_events
@@ -31,12 +31,23 @@ class Model:
         return f"<tagwatch.Model {self.name} {self.revision}: {self._model.spec.detector.kind}>"
 
     def score(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """Every output for each prepared row, indexed by time. Per-tag outputs are named `group/tag`."""
-        return export.to_pandas(self._outputs(rows))
+        """Every output for each prepared row, indexed by time, or like `rows` if they have no times."""
+        outputs = self._outputs(rows)
+        scored = export.to_pandas(outputs)
+        return scored if outputs.timed or len(scored) != len(rows) else scored.set_axis(rows.index)
 
     def events(self, rows: pd.DataFrame) -> pd.DataFrame:
         """One row for each alarm: its start, end, peak and ranked tags."""
-        return pd.DataFrame(find_events(self._model, self._outputs(rows)))
+        outputs = self._outputs(rows)
+        events = pd.DataFrame(
+            find_events(self._model, outputs), columns=["start", "end", "peak", "peakTime", "tags"]
+        )
+        for name in ("start", "end", "peakTime"):
+            times = events[name]
+            events[name] = (
+                pd.to_datetime(times, utc=True, format="ISO8601") if outputs.timed else pd.to_numeric(times)
+            )
+        return events
 
     def describe(self) -> dict[str, Any]:
         """Thresholds, cross-validation scores and data quality, as from `tagwatch inspect --json`."""
@@ -54,7 +65,7 @@ class Model:
 
     def _outputs(self, rows: pd.DataFrame) -> Outputs:
         with about(self.name):
-            return self._model.score(data.frame_from_pandas(self._model.spec, rows))[0]
+            return self._model.score_given(data.frame_from_pandas(self._model.spec, _plain(rows)))
 
 
 def train(
@@ -71,9 +82,11 @@ def train(
     `alternative` is for the `kalman` detector: the log density of an anomalous reading,
     given torch tensors of its error and of the standard deviation that the filter expected.
     """
-    fields = dict(spec or {})
-    fields["source"] = {"path": "DataFrame", **fields.get("source", {})}
     with about(name):
+        if not isinstance(spec, Mapping | None):
+            raise SpecError('spec should be a dict of a Machine\'s fields, like {"detector": {"kalman": {}}}')
+        rows, fields = _plain(rows), dict(spec or {})
+        fields["source"] = {"path": "DataFrame", **fields.get("source", {})}
         if "tags" not in fields:
             fields["tags"] = _default_tags(rows, fields)
         machine = resolve({"metadata": {"name": name}, "spec": fields})
@@ -92,6 +105,19 @@ def load(name: str, store: str | PathLike[str], revision: str | None = None) -> 
     """A machine's newest model from a store, or else the revision given."""
     with about(name):
         return Model(open_store(store).load(name, revision))
+
+
+def _plain(rows: object) -> pd.DataFrame:
+    """With an index of times or of nothing. Other levels become columns, so that two machines show as such."""
+    if not isinstance(rows, pd.DataFrame):
+        raise DataError(
+            f"the rows should be a pandas DataFrame with a column for each tag, not {type(rows).__name__}"
+        )
+    if isinstance(rows.index, pd.MultiIndex):
+        return rows.reset_index()
+    if isinstance(rows.index, pd.PeriodIndex):
+        return rows.to_timestamp()
+    return rows.set_axis(pd.Timestamp(0) + rows.index) if isinstance(rows.index, pd.TimedeltaIndex) else rows
 
 
 def _also_on_arrays(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:

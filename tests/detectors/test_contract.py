@@ -175,6 +175,16 @@ def test_a_dead_sensor_neither_blinds_the_others_nor_alarms(kind):
 
 
 @numeric
+def test_losing_a_sensor_with_a_curved_relation_does_not_alarm(kind):
+    load = np.sin(np.arange(1100) / 11) + np.sin(np.arange(1100) / 29) / 2
+    noise = np.random.default_rng(0).normal(0, 0.2, (1100, 4))
+    rows = making.frame(np.column_stack([30 * load, -5 * load**2, 9 * load, 6 * load]) + noise)
+    model = fit(kind, rows)
+    rows.values[:, 1] = np.nan
+    assert model.score(rows.take(LATER))[0]["alarm"].mean() < 0.01
+
+
+@numeric
 def test_training_copes_with_constant_dead_patchy_and_explaining_tags(kind):
     rows = making.frame(making.coupled(1100, 7))
     rows.values[:, 0], rows.values[:, 1] = 14.62, np.nan

@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -90,7 +91,7 @@ def test_with_the_guard_off_it_is_statsmodels_filter(settings):
     theirs.initialize_known(tensors["mean"].ravel(), block_diag(*tensors["covariance"]))
     result = theirs.filter()
 
-    state = None
+    state = replace(detector.start, unseen=np.zeros(3, bool))
     for row in range(len(rows)):
         detection, state = detector.run(rows.take(slice(row, row + 1)), state)
         mean, covariance, _ = state.filter
@@ -141,11 +142,24 @@ def test_a_lasting_step_alarms_and_is_then_followed(size):
     assert outputs["tag-anomaly-unscaled"][130:, 0].mean() < 1.2
 
 
+def test_a_fresh_start_far_from_the_trained_level_raises_no_alarm():
+    outputs = score(usual_model(), wandering(50, 2, seed=3) + 5000)
+    assert np.isnan(outputs["anomaly-score"][0])
+    assert (outputs["anomaly-score"][1:] < 0).all()
+
+
+def test_a_season_that_slips_is_followed():
+    row, random = np.arange(9000), np.random.default_rng(4)
+    rows = making.frame(30 * np.sin(row / 23) + 15 * np.sin(row / 61) + random.normal(0, 0.2, 9000))
+    model = making.trained(rows.take(slice(4500)), detector={"kalman": {"seasons": [{"period": "1d"}]}})
+    assert model.score(rows)[0]["alarm"][4500:].mean() < 0.005
+
+
 def test_constant_and_rounded_tags_do_not_add_up_to_an_anomaly():
     values, random = wandering(5000, 20), np.random.default_rng(3)
     values[:, :5] = 14.62
     values[:, 5:10] = np.round(random.normal(0, [0.15, 0.2, 0.3, 0.4, 0.6], (5000, 5))) / 2
-    assert (score(fit(values[:2500]), values[2500:])["anomaly-score"] > 0).mean() < 0.005
+    assert (score(fit(values[:2500]), values[2500:])["anomaly-score"][1:] > 0).mean() < 0.005
 
 
 def test_one_bad_tag_among_200_is_found():
@@ -153,7 +167,7 @@ def test_one_bad_tag_among_200_is_found():
     values[650, 17] += 8
     outputs = score(fit(values[:500]), values[500:])
     assert outputs["anomaly-score"][150] > 0
-    assert outputs["anomaly-score"].argmax() == 150
+    assert np.nanargmax(outputs["anomaly-score"]) == 150
     assert outputs.blame[150].argmax() == 17
 
 

@@ -113,6 +113,7 @@ def test_live_scoring_reaches_the_metrics(client):
         ("POST", "/v1/machines/damaged/anomaly", b"{}", 409, "train the machine again"),
         ("GET", f"{URL}?start=yesterday", None, 400, "start: "),
         ("GET", f"{URL}?start=1900-01-01T00:00:00Z", None, 413, "limit"),
+        ("GET", f"{URL}?strat=6h", None, 400, "did you mean 'start'"),
         ("GET", "/v2", None, 404, "/openapi.json"),
     ],
 )

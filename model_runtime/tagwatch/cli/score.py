@@ -38,7 +38,7 @@ def score(
         model = open_store(store).load(machine, revision)
         frame = data.frame_from_file(model.spec, file)
         advance(1)
-        outputs, _ = model.score(frame)
+        outputs = model.score_given(frame)
         advance(1)
         content = export.WRITERS[form](outputs)
     if output is None:

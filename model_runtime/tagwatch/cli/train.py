@@ -47,6 +47,7 @@ def train_machines(
 ) -> int:
     """Prints each outcome, and returns how many machines failed."""
     from tagwatch.data import Access, Source, open_source
+    from tagwatch.scoring import summary
     from tagwatch.training.models import new_revision
     from tagwatch.training.pipeline import Order, train_orders
 
@@ -72,7 +73,7 @@ def train_machines(
                 )
                 rows = outcome.model.report["data"]["rows"]
                 print(f"{name}: {done} ({rows:,} rows, revision {outcome.model.revision})", flush=True)
-                for tag, note in outcome.model.report["data"]["screened"].items():
+                for tag, note in summary.left_out(outcome.model.report).items():
                     print(f"{name}: tag {tag!r}: {note}")
             elif isinstance(outcome.error, Learning):
                 print(f"{name}: {outcome.error}", flush=True)

@@ -69,6 +69,6 @@ class Names:
 
 def unknown_tag(column: str, known: Iterable[str]) -> DataError:
     return DataError(
-        f"there is no tag {column!r}; {suggestion(column, known)} "
+        f"there is no tag {column!r}; {suggestion(column, filter(str.isprintable, known))} "
         "(tagOptions.from gives a tag's name in the source)"
     )

@@ -129,6 +129,11 @@ class PostgresSource(Source):
     def _connect(self) -> Connection:
         settings, authority = self._settings, self.secret("ca.crt")
         seconds = int(self.spec.timeout.seconds) + 1
+        if not self.secret("username"):
+            raise SourceError(
+                f"the source {self.spec.name!r} has no user; give its Secret the keys username and password "
+                "(with no cluster, set TAGWATCH_<SOURCE>_USERNAME and _PASSWORD)"
+            )
         with ExitStack() as stack:
             options: dict[str, Any] = {
                 "host": settings.host,

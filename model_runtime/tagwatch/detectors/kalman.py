@@ -15,7 +15,7 @@ from tagwatch.detectors.contract import Detection, Detector, Tensors
 from tagwatch.detectors.filtering import filter_rows
 from tagwatch.detectors.guard import StudentT, sigmoid
 from tagwatch.detectors.state_space import Settings
-from tagwatch.frame import Floats, Frame, Integers
+from tagwatch.frame import Flags, Floats, Frame, Integers
 from tagwatch.spec import MachineSpec, detectors
 
 
@@ -23,6 +23,7 @@ from tagwatch.spec import MachineSpec, detectors
 class _State:
     filter: tuple[Floats, Floats, Floats]
     explaining: Floats  # the last reading of each tag that is not a target
+    unseen: Flags  # the targets that have had no reading yet
 
 
 class Kalman(Detector):
@@ -38,7 +39,7 @@ class Kalman(Detector):
         self.explaining = explaining_columns(spec)
         self.warm_up = int(tensors["warm_up"][0])
         start = (tensors["mean"], tensors["covariance"], np.zeros(len(spec.targets)))
-        self.start = _State(start, np.zeros(len(self.explaining)))
+        self.start = _State(start, np.zeros(len(self.explaining)), np.ones(len(spec.targets), dtype=bool))
         self.filter(np.zeros(1, dtype=np.int64), np.zeros((1, len(spec.targets))), start)  # compiles it now
 
     def filter(self, time: Integers, readings: Floats, state: Any) -> tuple[Floats, Any]:
@@ -55,9 +56,21 @@ class Kalman(Detector):
             held = bn.push(np.vstack([last, known]), axis=0)[1:]
             offset, last = offset + held @ self.tensors["explaining_weights"], held[-1].copy()
         readings = frame.values[:, self.target_columns] - offset
-        (predicted, variance, odds, loss), after = self.filter(frame.time, readings, state.filter)
+        missing, before, blind = np.isnan(readings), state.filter, None
+        if state.unseen.any():
+            # A level wanders, so training cannot say where it is now. Its first reading does, and is not scored.
+            first = missing.argmin(axis=0)
+            starting = np.flatnonzero(state.unseen & ~missing.all(axis=0))
+            mean = before[0].copy()
+            seen = (design(self.settings, frame.time[first[starting]]) * mean[starting]).sum(axis=1)
+            mean[starting, 0] += readings[first[starting], starting] - seen
+            before = (mean, *before[1:])
+            blind = state.unseen & (missing.all(axis=0) | (np.arange(len(frame))[:, None] <= first))
+        (predicted, variance, odds, loss), after = self.filter(frame.time, readings, before)
 
-        missing = np.isnan(readings)
+        unseen = state.unseen & missing.all(axis=0)
+        if blind is not None:
+            predicted[blind], missing = np.nan, missing | blind
         odds[missing] = loss[missing] = np.nan
         # The odds that any one of the tags is anomalous are the mean of theirs.
         highest = bn.nanmax(odds, axis=1)
@@ -65,7 +78,7 @@ class Kalman(Detector):
         total_loss = np.where(np.isnan(score), np.nan, bn.nansum(loss, axis=1))
         extras = {"anomaly-probability": sigmoid(score), "loss": total_loss}
         blame = (readings - predicted) ** 2 / variance
-        return Detection(predicted + offset, score, blame, extras), _State(after, last)
+        return Detection(predicted + offset, score, blame, extras), _State(after, last, unseen)
 
 
 def filter_settings(settings: detectors.Kalman) -> Settings:

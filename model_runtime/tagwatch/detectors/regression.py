@@ -13,7 +13,7 @@ from tagwatch.spec import MachineSpec
 
 
 class Regression(Detector):
-    """The score is the mean over targets of (error / that target's usual error)²."""
+    """The score is the targets' mean of (error / usual error)², with more room where inputs are missing."""
 
     def __init__(self, spec: MachineSpec, tensors: Tensors) -> None:
         super().__init__(spec, tensors)
@@ -27,7 +27,9 @@ class Regression(Detector):
         readings = frame.values[:, : len(self.spec.tags)]
         predicted, state = self.predict(self.inputs.apply(readings), state)
         expected = predicted * self.tensors["target_spread"] + self.tensors["target_centre"]
+        variance = self.tensors["usual_error"] ** 2
         if bn.anynan(readings):
             expected[bn.allnan(readings, axis=1)] = np.nan
-        blame = ((frame.values[:, self.target_columns] - expected) / self.tensors["usual_error"]) ** 2
+            variance = variance + np.isnan(readings) @ self.tensors["missing_shift"]
+        blame = (frame.values[:, self.target_columns] - expected) ** 2 / variance
         return Detection(expected, bn.nanmean(blame, axis=1), blame), state

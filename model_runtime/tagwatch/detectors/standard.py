@@ -36,6 +36,7 @@ class Recent(NamedTuple):
     unrest: Floats
     last: Floats
     repeats: Integers
+    time: int | None = None
 
 
 class Doubts(NamedTuple):
@@ -62,21 +63,28 @@ class Standard(Detector):
     def run(self, frame: Frame, state: Recent | None) -> tuple[Detection, Recent]:
         state, rows = state or self._fresh(), max(_CHUNK_READINGS // len(frame.tags), 256)
         if len(frame) <= rows:
-            return self._run(frame.values, state)
+            return self._run(frame.time, frame.values, state)
         parts = []
         # The first rows go apart, since they alone lack a past and need the slow path for missing values.
-        for values in np.split(frame.values, range(FORECAST_ROWS, len(frame), rows)):
-            part, state = self._run(values, state)
+        cuts = range(FORECAST_ROWS, len(frame), rows)
+        for time, values in zip(np.split(frame.time, cuts), np.split(frame.values, cuts), strict=True):
+            part, state = self._run(time, values, state)
             parts.append((part.expected, part.score, part.blame))
         expected, score, blame = map(np.concatenate, zip(*parts, strict=True))
         return Detection(expected, score, blame), state
 
-    def _run(self, values: Floats, state: Recent) -> tuple[Detection, Recent]:
+    def _run(self, time: Integers, values: Floats, state: Recent) -> tuple[Detection, Recent]:
         learnt, targets = self.tensors, self.target_columns
         readings = np.concatenate([state.readings, values])
         scaled = standardise(readings, learnt["origin"], learnt["unit"])
         actual, inputs = scaled[FORECAST_ROWS:, targets], scaled[FORECAST_ROWS:, : self.inputs]
         surprises = actual - forecast(scaled[:, targets], learnt["forecast"])
+        if time[-1] - (time[0] if state.time is None else state.time) > learnt["longest_step"][0]:
+            # Over a longer step than training had, a healthy machine moves further.
+            stretch = (
+                np.diff(time, prepend=time[0] if state.time is None else state.time) / learnt["longest_step"]
+            )
+            surprises /= np.maximum(stretch, 1)[:, None] ** 2
 
         steps = sensors.rounding_steps(readings, learnt["rounding_ladder"])
         repeats = sensors.repeats(values, state.last, state.repeats)
@@ -120,6 +128,7 @@ class Standard(Detector):
             unrest[-DISTURBANCE_ROWS:].copy(),
             readings[-1].copy(),
             repeats[-1].copy(),
+            int(time[-1]),
         )
         return Detection(expected, score, blame), recent
 
@@ -139,9 +148,8 @@ class Standard(Detector):
         own = rounding[:, self.target_columns]
         in_inputs = rounding[:, : self.inputs] + missing / np.diagonal(self.scaling.precision)
         in_surprises = own + unforecast * learnt["surprise_variance"]
-        return Doubts(
-            own, own + in_inputs @ learnt["squared_slopes"], in_surprises @ learnt["whitening"] ** 2
-        )
+        in_residuals = own + in_inputs @ learnt["squared_slopes"] + missing @ learnt["missing_shift"]
+        return Doubts(own, in_residuals, in_surprises @ learnt["whitening"] ** 2)
 
 
 def standardise(values: Floats, origin: Floats, unit: Floats) -> Floats:

@@ -8,12 +8,15 @@ import orjson
 
 from tagwatch import detectors
 from tagwatch.detectors.contract import Tensors, section
+from tagwatch.errors import DataError
 from tagwatch.frame import Array, Flags, Frame
 from tagwatch.scoring import residuals, smoothing
 from tagwatch.scoring.alarms import Alarms, AlarmState
 from tagwatch.scoring.outputs import Outputs
 from tagwatch.scoring.runs import detect, find_breaks
-from tagwatch.spec import Machine
+from tagwatch.spec import Duration, Machine
+
+_ROWS_TO_TELL_STEP = 12
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,6 +117,18 @@ class Model:
             return outputs, state
         last_time = int(frame.time[-1]) if frame.running[-1] else None
         return outputs, State(last_time, detector_state, smoothing_state, alarm_state)
+
+    def score_given(self, frame: Frame) -> Outputs:
+        """Rows that a caller brings, which need not be as far apart as the source's are."""
+        counts_rows = self.spec.detector.kind in ("lstm", "kalman")
+        if counts_rows and self.timed and frame.timed and len(frame) >= _ROWS_TO_TELL_STEP:
+            steps = np.diff(frame.time)
+            if steps.min() >= 2 * self.step or 2 * steps.max() <= self.step:
+                raise DataError(
+                    f"these rows are {Duration(int(np.median(steps)))} apart, but the {self.spec.detector.kind} "
+                    f"detector learnt from rows {Duration(self.step)} apart; resample them, or train on rows like these"
+                )
+        return self.score(frame)[0]
 
     def _smooth(
         self, errors: dict[str, Array], running: Flags, breaks: Flags, state: Any

@@ -23,11 +23,17 @@ def facts(described: dict[str, Any]) -> Row:
         lines["Left out"] = f"{counts} (of {quality['rowsRead']:,} rows read)"
     if gaps := quality.get("gaps", {}).get("count"):
         lines["Gaps"] = f"{gaps:,}"
-    if dead := [tag for tag, found in quality.get("tags", {}).items() if found.get("dead")]:
-        lines["Out"] = f"{', '.join(dead)}: no readings, so the model does without"
+    if notes := left_out(described):
+        lines["Tags"] = "; ".join(f"{tag}: {note}" for tag, note in notes.items())
     if verdict := described.get("verdict"):
         lines["Comparison"] = str(verdict.get("message") or verdict.get("reason"))
     return lines
+
+
+def left_out(report: dict[str, Any]) -> Row:
+    """By tag: what training did without."""
+    dead = (tag for tag, found in report["quality"].get("tags", {}).items() if found.get("dead"))
+    return dict.fromkeys(dead, "left out: no readings") | dict(report["data"]["screened"])
 
 
 def folds(described: dict[str, Any]) -> list[Row]:

@@ -22,6 +22,12 @@ class BadRequest(TagwatchError):
     status = 400
 
 
+def refuse_unknown(request: Request, *known: str) -> None:
+    for name in request.query_params if request.scope["query_string"] else ():
+        if name not in known:
+            raise BadRequest(f"unknown parameter {name!r:.80}; {suggestion(name[:80], known)}")
+
+
 def output_format(request: Request) -> str:
     if request.scope["query_string"] and (asked := request.query_params.get("format")):
         if asked not in export.WRITERS:

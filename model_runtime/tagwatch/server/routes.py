@@ -69,11 +69,12 @@ def v1_routes(fleet: ServedFleet, capacity: Capacity) -> APIRouter:
     async def score_posted_rows(request: Request) -> Response:
         """Scores the rows sent, from a fresh start, and changes nothing."""
         model = fleet.find(request.path_params["name"]).require_model()
+        parameters.refuse_unknown(request, "format")
         form, content_type = parameters.output_format(request), request.headers.get("content-type", "")
         body = await capacity.receive(request)
 
         def score() -> bytes:
-            return export.WRITERS[form](model.score(parameters.posted_frame(model, body, content_type))[0])
+            return export.WRITERS[form](model.score_given(parameters.posted_frame(model, body, content_type)))
 
         quick = model.quick and form == "json" and len(body) <= SMALL_BYTES
         content = (
@@ -104,6 +105,7 @@ def v1_routes(fleet: ServedFleet, capacity: Capacity) -> APIRouter:
     @router.get("/{name}/anomaly", responses=_OUTPUTS)
     async def score_range(request: Request, name: str, start: Start = None, end: End = None) -> Response:
         """Reads the range from the machine's source, with the warm-up before it, and scores it."""
+        parameters.refuse_unknown(request, "start", "end", "format")
         served = fleet.find(name)
         model, source, form = (
             served.require_model(),
@@ -117,8 +119,9 @@ def v1_routes(fleet: ServedFleet, capacity: Capacity) -> APIRouter:
         return capacity.reply(content, export.MEDIA_TYPES[form], {"revision": model.revision})
 
     @router.get("/{name}/events")
-    async def list_events(name: str, start: Start = None, end: End = None) -> Response:
+    async def list_events(request: Request, name: str, start: Start = None, end: End = None) -> Response:
         """The alarms in the range, each with its start, end, peak and ranked tags."""
+        parameters.refuse_unknown(request, "start", "end")
         served = fleet.find(name)
         model, source = served.require_model(), served.require_source()
         first, last = parameters.time_range(model, start, end)

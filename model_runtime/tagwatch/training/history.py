@@ -82,7 +82,7 @@ def time_series_splits(spec: MachineSpec, rows: int) -> list[Split]:
 
 
 def usual_step(spec: MachineSpec, frame: Frame) -> int:
-    if spec.resolution:
+    if spec.resolution and not frame.text:  # events are never resampled
         return spec.resolution.ns
     steps = np.diff(frame.time)
     return int(np.median(steps[steps > 0])) if steps.any() else SECOND
@@ -103,6 +103,11 @@ def fingerprint(frame: Frame) -> str:
 
 
 def _check_rows(spec: MachineSpec, rows: int) -> None:
+    if not rows:
+        raise NotEnoughData(
+            "there are no rows to train on; check that the source has readings in the training period "
+            "(training.lookback counts back from now), and that runningWhen and training.exclude leave some"
+        )
     folds, smoothing = spec.detector.thresholds.folds, spec.detector.smoothing
     fitter = fitter_for(spec)
     needs = [(HELD_ROWS, "", "")]
@@ -112,8 +117,8 @@ def _check_rows(spec: MachineSpec, rows: int) -> None:
         needs.append((fitter.rows_needed(spec), f" of the {spec.detector.kind} detector", ""))
     fold_rows, cause, remedy = max(needs)
     if rows < (folds + 1) * fold_rows:
+        fewer = f", or lower detector.thresholds.folds{remedy}" if remedy or rows >= 2 * fold_rows else ""
         raise NotEnoughData(
-            f"too few rows: there are {rows:,} to train on, but {folds} folds{cause} need "
-            f"{(folds + 1) * fold_rows:,}; train on a longer period, use a finer resolution, "
-            f"or lower detector.thresholds.folds{remedy}"
+            f"too few rows to train on: {rows:,}, where {folds} folds{cause} need {(folds + 1) * fold_rows:,}; "
+            f"train on a longer period or at a finer resolution{fewer}"
         )

@@ -32,7 +32,10 @@ def propose(path: Path, never_tags: list[str], settings: list[str]) -> dict[str,
             raise DataError(f"{path.name} has no column {name!r}; {suggestion(name, known)}")
     spec.setdefault("tags", [tag for tag in columns.numeric if fold(tag) not in map(fold, unwanted)])
     if not spec["tags"]:
-        raise DataError(f"{path.name} has no column of numbers to use as a tag; check --labels and --ignore")
+        raise DataError(
+            f"{path.name} has no column of numbers to use as a tag; check --labels and --ignore or, for a "
+            "column of codes, add --set 'tags=[COLUMN]' --set 'detector.sequence={}'"
+        )
     name = re.sub("[^a-z0-9]+", "-", path.name.lower().partition(".")[0])[:63].strip("-") or "machine"
     return {"apiVersion": API_VERSION, "kind": "Machine", "metadata": {"name": name}, "spec": spec}
 

@@ -10,6 +10,7 @@ from tagwatch.detectors.guard import StudentT
 from tagwatch.detectors.kalman import Kalman, design, explaining_columns
 from tagwatch.detectors.scaling import moments
 from tagwatch.detectors.state_space import PATIENCE
+from tagwatch.errors import SpecError
 from tagwatch.frame import Array, Floats
 from tagwatch.spec import MachineSpec, detectors
 from tagwatch.training.fitters import Advance, FitTask
@@ -33,6 +34,12 @@ def fit(tasks: list[FitTask], advance: Advance) -> list[Tensors]:
     """The tasks are one machine's, so all their targets are fitted side by side."""
     settings = tasks[0].spec.detector.kalman
     assert settings
+    for season in settings.seasons:
+        if season.period.ns <= 2 * season.harmonics * tasks[0].step:
+            raise SpecError(
+                f"detector.kalman.seasons: a period of {season.period} with {season.harmonics} harmonics needs over "
+                f"{2 * season.harmonics} rows in each cycle; use a longer period or fewer harmonics"
+            )
     regressed = [_regress(task, settings) for task in tasks]
     series = [
         Series(each.rest[:, target], task.breaks, each.least_noise[target])
@@ -94,15 +101,16 @@ def _least_noise(readings: Floats) -> float:
 def _assemble(task: FitTask, settings: detectors.Kalman, regressed: _Regressed, variances: Floats) -> Tensors:
     """`variances` has each target's reading noise, level noise and, with a trend, slope noise."""
     reading, moving = variances[:, 0], variances[:, 1:]
-    memories = [
-        max(_SEASON_MEMORY * season.period.ns / task.step, 100.0)
-        for season in settings.seasons
-        for _ in range(2 * season.harmonics)
-    ]
-    # A random walk seen through a sine wave is followed over about sqrt(2 · noise / step) rows.
-    season_noise = 2 * variances[:, :2].sum(axis=1, keepdims=True) / np.square(memories)
-    # The level starts so uncertain that a first reading anywhere near the training range is taken.
-    uncertainty = [9 * moments(regressed.rest)[1] ** 2 + 100 * variances.sum(axis=1)]
+    cycles = np.array(
+        [season.period.ns / task.step for season in settings.seasons for _ in range(2 * season.harmonics)]
+    )
+    harmonics = [n // 2 + 1 for season in settings.seasons for n in range(2 * season.harmonics)]
+    memories = np.maximum(_SEASON_MEMORY * cycles, 100.0)
+    # A random walk seen through a sine wave is followed over about sqrt(2 · noise / step) rows. That noise is
+    # the reading's, and as much of the level's wandering as lies at the wave's frequency.
+    difference = 2 - 2 * np.cos(2 * np.pi * np.divide(harmonics, cycles))
+    season_noise = 2 * (reading[:, None] + moving[:, :1] / difference) / memories**2
+    uncertainty = [100 * variances.sum(axis=1)]
     if settings.trend:
         uncertainty.append(
             variances.sum(axis=1) + [_typical_step(column) ** 2 for column in regressed.rest.T]

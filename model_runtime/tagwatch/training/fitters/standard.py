@@ -7,12 +7,14 @@ import bottleneck as bn
 import numpy as np
 
 from tagwatch.detectors import Tensors, sensors, standard
+from tagwatch.detectors.relations import Relations
 from tagwatch.detectors.scaling import Scaling, moments
 from tagwatch.detectors.standard import DEPARTURE_ROWS, FORECAST_ROWS, known
 from tagwatch.frame import Array, Flags, Floats, Integers
 from tagwatch.scoring import tails
 from tagwatch.spec import MachineSpec
 from tagwatch.training.fitters import Advance, FitTask
+from tagwatch.training.fitters.missing import worst_squared_shift
 from tagwatch.training.fitters.relations import Fitted, fit_relations
 
 _MOST_READINGS = 2_000_000  # more add nothing to so few parameters
@@ -75,7 +77,14 @@ def _fit_one(task: FitTask) -> Tensors:
     finest[targets] = np.minimum(finest[targets], unit[targets] * np.sqrt(departure["departure_variance"]))
     # Only live noise cannot stand still. Interpolated, held and coarse values do, for hours.
     watched[targets] = is_noisy
+    filled, predict = (
+        scaling.apply(healthy[:, : len(task.spec.tags)]),
+        Relations(relations.tensors, targets).predict,
+    )
     return {
+        # At its worst, filling in then looks like an error of two standard deviations.
+        "missing_shift": worst_squared_shift(filled, scaling.precision, predict, budget=256) / 4,
+        "longest_step": np.array([np.quantile(np.diff(task.frame.time), 0.99)]),
         "origin": origin,
         "unit": unit,
         "centre": scaling.centre,
