@@ -108,7 +108,7 @@ def load(name: str, store: str | PathLike[str], revision: str | None = None) -> 
 
 
 def _plain(rows: object) -> pd.DataFrame:
-    """With an index of times or of nothing. Other levels become columns, so that two machines show as such."""
+    """Gives times an index that is known. Several levels become columns, so two machines show as such."""
     if not isinstance(rows, pd.DataFrame):
         raise DataError(
             f"the rows should be a pandas DataFrame with a column for each tag, not {type(rows).__name__}"

@@ -58,7 +58,7 @@ class Kalman(Detector):
         readings = frame.values[:, self.target_columns] - offset
         missing, before, blind = np.isnan(readings), state.filter, None
         if state.unseen.any():
-            # A level wanders, so training cannot say where it is now. Its first reading does, and is not scored.
+            # Training cannot say where a wandering level is now. Its first reading does, unscored.
             first = missing.argmin(axis=0)
             starting = np.flatnonzero(state.unseen & ~missing.all(axis=0))
             mean = before[0].copy()

@@ -125,8 +125,8 @@ class Model:
             steps = np.diff(frame.time)
             if steps.min() >= 2 * self.step or 2 * steps.max() <= self.step:
                 raise DataError(
-                    f"these rows are {Duration(int(np.median(steps)))} apart, but the {self.spec.detector.kind} "
-                    f"detector learnt from rows {Duration(self.step)} apart; resample them, or train on rows like these"
+                    f"these rows are {Duration(int(np.median(steps)))} apart, but the model learnt from rows "
+                    f"{Duration(self.step)} apart; resample them, or train on rows like these"
                 )
         return self.score(frame)[0]
 

@@ -119,6 +119,6 @@ def _check_rows(spec: MachineSpec, rows: int) -> None:
     if rows < (folds + 1) * fold_rows:
         fewer = f", or lower detector.thresholds.folds{remedy}" if remedy or rows >= 2 * fold_rows else ""
         raise NotEnoughData(
-            f"too few rows to train on: {rows:,}, where {folds} folds{cause} need {(folds + 1) * fold_rows:,}; "
-            f"train on a longer period or at a finer resolution{fewer}"
+            f"too few rows to train on: {rows:,}, where {folds} folds{cause} need "
+            f"{(folds + 1) * fold_rows:,}; train on a longer period or at a finer resolution{fewer}"
         )

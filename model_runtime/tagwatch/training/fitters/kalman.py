@@ -37,8 +37,8 @@ def fit(tasks: list[FitTask], advance: Advance) -> list[Tensors]:
     for season in settings.seasons:
         if season.period.ns <= 2 * season.harmonics * tasks[0].step:
             raise SpecError(
-                f"detector.kalman.seasons: a period of {season.period} with {season.harmonics} harmonics needs over "
-                f"{2 * season.harmonics} rows in each cycle; use a longer period or fewer harmonics"
+                f"detector.kalman.seasons: a period of {season.period} needs over {2 * season.harmonics} "
+                "rows in each cycle for its harmonics; use a longer period or fewer harmonics"
             )
     regressed = [_regress(task, settings) for task in tasks]
     series = [
