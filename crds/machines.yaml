@@ -313,7 +313,7 @@ spec:
                     maxLength: 32
                     pattern: ^([0-9]+|(([0-9]+)(ms|s|m|h|d|w))+)$
                     x-kubernetes-int-or-string: true
-                    description: Train on this much of the newest history.
+                    description: Train on this much history, counted back from `end` or else from now.
                   notBefore:
                     format: date-time
                     type: string

@@ -9,6 +9,7 @@ from typing import Any
 from tagwatch.errors import SpecError, suggestion
 from tagwatch.spec.base import NoRetrain, Spec, parse
 from tagwatch.spec.detectors import Detector
+from tagwatch.spec.durations import Duration
 from tagwatch.spec.fleet import FleetSpec
 from tagwatch.spec.machine import Machine, MachineSpec
 from tagwatch.spec.sources import Source
@@ -64,6 +65,8 @@ def _model_fields(value: Any) -> Any:
         return [_model_fields(item) for item in value]
     if isinstance(value, dict):
         return {key: fields for key, item in value.items() if (fields := _model_fields(item)) != {}}
+    if isinstance(value, Duration):
+        return str(value)  # as it is written, which no later change to the class can alter
     if not isinstance(value, Spec):
         return value
     declared = type(value).model_fields

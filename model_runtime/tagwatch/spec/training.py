@@ -31,7 +31,9 @@ class Training(Spec):
 
     start: Moment | None = Field(None, description="The first moment to train on.")
     end: Moment | None = Field(None, description="The first moment after the training rows.")
-    lookback: PositiveDuration | None = Field(None, description="Train on this much of the newest history.")
+    lookback: PositiveDuration | None = Field(
+        None, description="Train on this much history, counted back from `end` or else from now."
+    )
     not_before: Moment | None = Field(None, description="The last overhaul: a new normal starts here.")
     exclude: list[Period] = Field(
         [], max_length=256, description="Periods to leave out, such as known faults."
