@@ -5,7 +5,6 @@ Both gather shuffled batches of 32 from 20,000 rows of each network's own. JAX's
 
 import os
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import jax
@@ -14,9 +13,8 @@ import numpy as np
 import torch
 
 from benchmarks.measuring import cpu_of, show
-from tagwatch.training.fitters.autoencoder import initial_parameters, with_ones
-from tagwatch.training.gradients import DenseGradients
-from tagwatch.training.stack import Member, Recipe, train_stack
+from tagwatch.training.fitters.autoencoder import dense_recipe, initial_parameters, with_ones
+from tagwatch.training.stack import Member, train_stack
 
 STACK, ROWS, BATCH, EPOCHS = 64, 20_000, 32, 4
 SIZES = [20, 17, 13, 10, 10, 13, 17, 20]
@@ -32,9 +30,7 @@ def ours() -> None:
         Member(start, own, own, np.arange(ROWS), EPOCHS, random)
         for start, own in zip(starts, map(with_ones, rows), strict=True)
     ]
-    train_stack(
-        Recipe(partial(DenseGradients, activation="tanh"), BATCH, 0.001), members, "cpu", lambda done: None
-    )
+    train_stack(dense_recipe("tanh", BATCH, 0.001), members, "cpu", lambda done: None)
 
 
 def with_jax(feature_major: bool) -> Callable[[], Any]:

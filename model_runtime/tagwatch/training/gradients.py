@@ -27,12 +27,16 @@ class DenseGradients:
     def __init__(
         self, parameters: list[Tensor], gradients: list[Tensor], batch_size: int, *, activation: str
     ) -> None:
-        self.parameters, self.gradients, self.activation = parameters, gradients, activation
+        self.gradients, self.activation = gradients, activation
         stack, units = len(parameters[0]), [matrix.shape[1] for matrix in parameters]
-        self.padded = [parameters[0].new_ones(stack, 1 + count, batch_size) for count in units[:-1]]
+        # A matrix may have spare columns of zeros, which speed up its gradient and are otherwise unused.
+        widths = [parameters[0].shape[2], *(1 + count for count in units[:-1])]
+        self.parameters = [matrix[:, :, :width] for matrix, width in zip(parameters, widths, strict=True)]
+        spacious = [matrix.new_zeros(stack, matrix.shape[2], batch_size) for matrix in parameters[1:]]
+        self.padded = [buffer[:, :width].fill_(1) for buffer, width in zip(spacious, widths[1:], strict=True)]
         self.hidden = [padded[:, 1:] for padded in self.padded]
-        self.by_row = [padded.mT for padded in self.padded]
-        self.backwards = [matrix[:, :, 1:].mT for matrix in parameters]
+        self.by_row = [buffer.mT for buffer in spacious]
+        self.backwards = [matrix[:, :, 1:].mT for matrix in self.parameters]
         # A layer's sums are needed only beside its neighbour's, so two buffers serve them all.
         pair = parameters[0].new_zeros(2, stack * max(units) * batch_size)
         self.sums = [

@@ -31,6 +31,7 @@ class Recipe:
     learning_rate: float
     lookback: int = 1
     offset: int = 0  # from a window's first row to the row that it predicts
+    columns_multiple: int = 1  # to which every matrix but the first is padded
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class Member:
         return self.epochs * -(-len(self.starts) // batch_size)
 
 
+@torch.inference_mode()
 def train_stack(
     recipe: Recipe, members: Sequence[Member], device: str, advance: Advance
 ) -> list[list[Array]]:
@@ -56,7 +58,10 @@ def train_stack(
     lengths = [member.steps(recipe.batch_size) for member in ranked]
     rows = _Rows(recipe, ranked, device)
     layers = zip(*(member.parameters for member in ranked), strict=True)
-    optimiser = _Adam([_pad_and_stack(layer).to(device) for layer in layers], recipe.learning_rate)
+    stacked = [
+        _pad_and_stack(layer, recipe.columns_multiple if index else 1) for index, layer in enumerate(layers)
+    ]
+    optimiser = _Adam([tensor.to(device) for tensor in stacked], recipe.learning_rate)
 
     trained: dict[int, list[Array]] = {}
     step, active = 0, len(ranked)
@@ -71,8 +76,8 @@ def train_stack(
         while active and lengths[active - 1] == step:
             active -= 1
             trained[order[active]] = [
-                stacked[active][_corner(own)].cpu().numpy().copy()
-                for stacked, own in zip(optimiser.parameters, ranked[active].parameters, strict=True)
+                tensor[active][_corner(own)].cpu().numpy().copy()
+                for tensor, own in zip(optimiser.parameters, ranked[active].parameters, strict=True)
             ]
         if 0 < active < len(optimiser.parameters[0]):
             optimiser.keep(active)
@@ -164,8 +169,9 @@ def _corner(array: Array) -> tuple[slice, ...]:
     return tuple(slice(size) for size in array.shape)
 
 
-def _pad_and_stack(arrays: Sequence[Array]) -> Tensor:
-    stacked = np.zeros((len(arrays), *np.max([array.shape for array in arrays], axis=0)), dtype=np.float32)
+def _pad_and_stack(arrays: Sequence[Array], multiple: int) -> Tensor:
+    *shape, columns = np.max([array.shape for array in arrays], axis=0)
+    stacked = np.zeros((len(arrays), *shape, columns + -columns % multiple), dtype=np.float32)
     for padded, array in zip(stacked, arrays, strict=True):
         padded[_corner(array)] = array
     return torch.from_numpy(stacked)

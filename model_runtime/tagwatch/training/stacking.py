@@ -18,8 +18,8 @@ from tagwatch.training.threads import one_torch_thread
 # A stack's cost is its multiplications in one pass over a batch. Small stacks waste their time on calls, and
 # large ones fall out of the cache.
 _FULL_COST = {"cpu": 7_000_000, "cuda": 400_000_000}
-_SMALL_STACK = 16  # below this many networks, calls cost more than padding does
-_MOST_PADDING = 2.0  # times a network's own cost
+_SMALL_STACK = 32  # below this many networks, calls cost more than padding does
+_MOST_PADDING = 1.5  # times a network's own cost
 
 
 @dataclass(frozen=True)

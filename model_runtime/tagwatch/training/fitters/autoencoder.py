@@ -23,12 +23,18 @@ def _design(task: FitTask) -> Design:
     settings = task.spec.detector.autoencoder
     assert settings
     sizes = layer_sizes(task, settings)
-    gradients = partial(DenseGradients, activation=settings.activation)
     # A padded sigmoid unit gives 0.5, not 0, so those networks stack only with their own shape.
     key = tuple(sizes) if settings.activation == "sigmoid" else settings.activation
-    recipe = Recipe(gradients, settings.batch_size, settings.learning_rate)
+    recipe = dense_recipe(settings.activation, settings.batch_size, settings.learning_rate)
     shapes: list[tuple[int, ...]] = [(units, 1 + inputs) for inputs, units in pairwise(sizes)]
     return Design(settings, recipe, key, shapes, partial(initial_parameters, sizes), with_ones, _rescale)
+
+
+def dense_recipe(activation: str, batch_size: int, learning_rate: float) -> Recipe:
+    # BLAS takes up to twice as long over 11 or 14 columns as over 16.
+    return Recipe(
+        partial(DenseGradients, activation=activation), batch_size, learning_rate, columns_multiple=8
+    )
 
 
 def initial_parameters(sizes: list[int], random: np.random.Generator) -> list[Array]:

@@ -1,7 +1,5 @@
 """Trains the plain recipe's autoencoder on which tokens each sequence holds."""
 
-from functools import partial
-
 import numpy as np
 
 from tagwatch.detectors import networks
@@ -10,14 +8,13 @@ from tagwatch.detectors.tokens import Sequences, Vocabulary
 from tagwatch.errors import LimitError
 from tagwatch.frame import Array
 from tagwatch.spec.detectors import Sequence
-from tagwatch.training.fitters.autoencoder import initial_parameters, with_ones
-from tagwatch.training.gradients import DenseGradients
-from tagwatch.training.stack import Member, Recipe
+from tagwatch.training.fitters.autoencoder import dense_recipe, initial_parameters, with_ones
+from tagwatch.training.stack import Member
 from tagwatch.training.stacking import Plan, train_networks
 
 _MOST_TOKENS = 10_000
 _MOST_ENTRIES = 25_000_000  # of the vectors that are trained on
-_RECIPE = Recipe(partial(DenseGradients, activation="tanh"), batch_size=64, learning_rate=0.003)
+_RECIPE = dense_recipe("tanh", batch_size=64, learning_rate=0.003)
 _STEPS = 2000
 
 
