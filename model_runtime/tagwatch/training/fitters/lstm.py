@@ -47,7 +47,9 @@ def _design(task: FitTask) -> Design:
     recipe = Recipe(
         gradients, settings.batch_size, settings.learning_rate, settings.lookback, settings.offset
     )
-    return Design(settings, recipe, "lstm", shapes, initialise, lambda rows: rows, _rescale)
+    # A step makes so many small calls that a larger stack pays, until long windows fill the memory.
+    bulk = settings.lookback / 36
+    return Design(settings, recipe, "lstm", shapes, initialise, lambda rows: rows, _rescale, bulk)
 
 
 def _rescale(parameters: list[Array], unit: float) -> None:

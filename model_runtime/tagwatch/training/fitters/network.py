@@ -30,6 +30,7 @@ class Design:
     initialise: Callable[[np.random.Generator], list[Array]]
     arrange: Callable[[Array], Array]  # rows, as the gradients take them
     rescale: Callable[[list[Array], float], None]  # makes the network take and give rows this much larger
+    bulk: float = 1.0  # the share of its size that counts towards filling a stack
 
 
 def layer_sizes(task: FitTask, settings: Network) -> list[int]:
@@ -71,8 +72,7 @@ def _plan(task: FitTask, design: Design, scaling: dict[str, Array]) -> Plan:
         recipe.offset,
     )
     prepare = partial(_member, task, design, scaling)
-    # A window's steps run one after another, so only a long window, for its memory, makes a stack smaller.
-    cost = size * recipe.batch_size * math.ceil(recipe.lookback / 16)
+    cost = math.ceil(size * recipe.batch_size * design.bulk)
     return Plan(key, recipe, cost, len(task.frame) * design.settings.epochs, prepare)
 
 
