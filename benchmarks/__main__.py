@@ -3,7 +3,17 @@
 import subprocess
 import sys
 
-ALL = ("training", "optimiser_step", "serving", "detectors", "commands", "reading", "live", "accuracy")
+ALL = (
+    "training",
+    "optimiser_step",
+    "serving",
+    "detectors",
+    "commands",
+    "sources",
+    "reading",
+    "live",
+    "accuracy",
+)
 
 failed = []
 for name in sys.argv[1:] or ALL:

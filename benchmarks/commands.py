@@ -39,6 +39,14 @@ def detector(folder: Path, kind: str, shape: tuple[int, int]) -> None:
     )
 
 
+def fleets(folder: Path) -> None:
+    show("Simulated machines, default detector", "train", "Peak memory")
+    for machines in (20, 200):
+        spec = plant.write_simulated_fleet(folder / "fleet.yaml", machines, {})
+        cost = run([*TAGWATCH, "train", spec, "--store", folder / f"store-{machines}"])
+        show(machines, f"{cost.cpu:.1f} s", f"{cost.megabytes:.0f} MB")
+
+
 def starts(folder: Path) -> None:
     spec, store = folder / "machines.yaml", ["--store", folder / "store"]
     show("Command", "On the clock")
@@ -55,5 +63,7 @@ if __name__ == "__main__":
         for kind in kinds:
             for shape in SHAPES:
                 detector(Path(scratch, f"{kind}-{shape[0]}-{shape[1]}"), kind, shape)
+        print()
+        fleets(Path(scratch))
         print()
         starts(Path(scratch, f"{kinds[0]}-5000-20"))

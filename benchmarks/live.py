@@ -66,6 +66,9 @@ def measure(server: Server, machines: int) -> None:
     show(f"CPU, with a scrape every {SCRAPE_SECONDS} s", f"{(server.cpu() - cpu_before) / elapsed:.2f} cores")
     show("Memory", f"{memory:,.0f} MB")
     show("Slowest `/metrics`", f"{slowest:.2f} s for {len(answer.text.splitlines()):,} lines")
+    show(
+        "Slowest fleet page", f"{max(server.client.get('/').elapsed.total_seconds() for _ in range(5)):.2f} s"
+    )
 
 
 def main(machines: int = 5000) -> None:

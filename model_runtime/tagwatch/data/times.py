@@ -26,6 +26,7 @@ LOOKS_LIKE_DATE = re.compile(
 _UNITS = {"s": SECOND, "ms": 10**6, "us": 10**3, "ns": 1}
 _HOUR = 3600 * SECOND
 _YEAR = 8766 * _HOUR
+_PLAIN_YEAR_LAST = r"^\d\d[-/.]\d\d[-/.]\d{4} \d\d:\d\d(:\d\d)?$"
 _YEAR_LAST = r"^(?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?)[-/.](?P<year>\d{4}|\d\d)\b"
 _HAS_ZONE = r"\d:\d\d(:\d\d)?([.,]\d+)? ?(Z|UTC|GMT|[-+]\d\d(:?\d\d)?)$"
 _ZONE_NAME = r"(?P<before>:\d\d(?:\.\d+)?(?: ?[AP]M)?) (?P<name>[A-Z]{3,5})$"
@@ -58,13 +59,27 @@ class TimeReader:
         if not self._format and len(column):
             zone = "UTC" if re.search(_HAS_ZONE, column[0].as_py() or "") else None
             with suppress(pa.ArrowInvalid):
-                return _nanoseconds(column.cast(pa.timestamp("ns", zone))), everywhere & (zone is None)
+                iso = self._year_first(column)
+                return _nanoseconds(iso.cast(pa.timestamp("ns", zone))), everywhere & (zone is None)
         text = pc.utf8_trim_whitespace(column.cast(pa.string()))
         numeric = pc.match_substring_regex(text, r"^-?\d+([.,]\d+)?([eE]\+?\d+)?$")
         with_digits = pc.sum(pc.match_substring_regex(text, r"\d")).as_py() or 0
         if self._format or 2 * (pc.sum(numeric).as_py() or 0) > with_digits:
             return self._from_numbers(pc.if_else(numeric, pc.replace_substring(text, ",", "."), None))
         return self._from_text(text)
+
+    def _year_first(self, text: pa.Array) -> pa.Array:
+        """A short cut for columns that are all like 31.12.2026 23:59. Any other comes back as it is."""
+        if not all(
+            pc.all(pc.match_substring_regex(part, _PLAIN_YEAR_LAST)).as_py() for part in (text[:1], text)
+        ):
+            return text
+        text = text.cast(pa.string())
+        first, second, year, clock = (
+            pc.utf8_slice_codeunits(text, *ends) for ends in ((0, 2), (3, 5), (6, 10), (10, 19))
+        )
+        month, day = (second, first) if self._settle_day_first(text.drop_null()) else (first, second)
+        return pc.binary_join_element_wise(year, month, pc.binary_join_element_wise(day, clock, ""), "-")
 
     def _from_numbers(self, column: pa.Array) -> tuple[Integers, Flags]:
         numbers = to_numbers(column, ".")[0]
