@@ -40,7 +40,7 @@ def on_gordos_route(rows: pd.DataFrame, form: str) -> Send:
 
 
 def milliseconds(seconds: float) -> str:
-    return f"{seconds * 1000:.3g} ms"
+    return f"{seconds * 1000:.3g} ms" if seconds < 1 else f"{seconds * 1000:,.0f} ms"
 
 
 def one_machine(folder: Path) -> None:
