@@ -33,8 +33,7 @@ class Detector(ABC):
     def __init__(self, spec: MachineSpec, tensors: Tensors) -> None:
         self.spec = spec
         self.tensors = tensors  # all that was learnt; saving these saves the detector
-        position = {tag: index for index, tag in enumerate(spec.numeric_columns)}
-        columns = [position[tag] for tag in spec.targets]
+        columns = spec.target_columns
         # A slice, where one will do, spares a copy of every row.
         self.target_columns = slice(len(columns)) if columns == list(range(len(columns))) else columns
 

@@ -36,7 +36,7 @@ class Kalman(Detector):
         self.filter_settings = filter_settings(self.settings)
         self.alternative = alternative_of(self.settings)
         self.extras = {"anomaly-probability": np.nan, "loss": np.nan}
-        self.explaining = explaining_columns(spec)
+        self.explaining = spec.explaining_columns
         self.warm_up = int(tensors["warm_up"][0])
         start = (tensors["mean"], tensors["covariance"], np.zeros(len(spec.targets)))
         self.start = _State(start, np.zeros(len(self.explaining)), np.ones(len(spec.targets), dtype=bool))
@@ -91,11 +91,6 @@ def alternative_of(settings: detectors.Kalman) -> Any:
     return settings.function or StudentT.of(
         1.0 if settings.alternative == "cauchy" else settings.degrees_of_freedom
     )
-
-
-def explaining_columns(spec: MachineSpec) -> list[int]:
-    targets = set(spec.targets)
-    return [column for column, tag in enumerate(spec.tags) if tag not in targets]
 
 
 def design(settings: detectors.Kalman, time: Integers) -> Floats:

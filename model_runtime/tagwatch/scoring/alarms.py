@@ -61,7 +61,7 @@ class Alarms:
         # At a high rate, false alarms would chain into an intermittent fault of their own.
         lasting = max(_LASTING_ROWS, _LASTING_TIME / step) if tensors["timed"][0] else _LASTING_UNTIMED_ROWS
         self._lasting_rows = lasting if rate <= _RARE_ENOUGH and not spec.detector.sequence else math.inf
-        self._explaining = calibration.explaining_columns(spec)
+        self._explaining = spec.explaining_columns
         self._percent = 100 / int(tensors["below"][-1])
 
     def run(

@@ -28,7 +28,7 @@ def calibrate(spec: MachineSpec, frame: Frame, held_out: Floats) -> Tensors:
     healthy = held_out[scored & ~faulty]
     ordered = np.sort(healthy)
     values = np.unique(ordered[np.ceil(_RANKS * (len(ordered) - 1)).astype(int)])
-    explaining = frame.values[:, explaining_columns(spec)]
+    explaining = frame.values[:, spec.explaining_columns]
     first, after = tails.stretches(faulty).T
     return {
         "values": values,
@@ -37,15 +37,8 @@ def calibrate(spec: MachineSpec, frame: Frame, held_out: Floats) -> Tensors:
         "faults": np.column_stack([frame.time[first], frame.time[after - 1]]),
         "timed": np.array([frame.timed]),
         "range": _trained_range(explaining),
-        "freeze_limits": sensors.freeze_limits(
-            frame.values[:, [frame.tags.index(tag) for tag in spec.targets]]
-        ),
+        "freeze_limits": sensors.freeze_limits(frame.values[:, spec.target_columns]),
     }
-
-
-def explaining_columns(spec: MachineSpec) -> list[int]:
-    targets = set(spec.targets)
-    return [column for column, tag in enumerate(spec.tags) if targets and tag not in targets]
 
 
 def _trained_range(values: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """A trained model: a detector with its thresholds and alarms, and the report of its training."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,12 @@ import orjson
 from tagwatch import detectors
 from tagwatch.detectors.contract import Tensors, section
 from tagwatch.errors import DataError
-from tagwatch.frame import Array, Flags, Frame
+from tagwatch.frame import SECOND, Array, Flags, Frame
 from tagwatch.scoring import residuals, smoothing
 from tagwatch.scoring.alarms import Alarms, AlarmState
 from tagwatch.scoring.outputs import Outputs
 from tagwatch.scoring.runs import detect, find_breaks
-from tagwatch.spec import Duration, Machine
+from tagwatch.spec import Duration, Machine, nanoseconds
 
 _ROWS_TO_TELL_STEP = 12
 
@@ -54,6 +55,16 @@ class Model:
         """`created`, `data`, `thresholds`, `scores` and `quality`; and `verdict` after a comparison."""
         report: dict[str, Any] = orjson.loads(self._report)
         return report
+
+    @property
+    def trained_period(self) -> tuple[int, int]:
+        """The times of the first and the last training row."""
+        period = self.report["data"]
+        start, end = (
+            nanoseconds(datetime.fromisoformat(period[edge])) if self.timed else int(period[edge]) * SECOND
+            for edge in ("start", "end")
+        )
+        return start, end
 
     @property
     def warm_up(self) -> int:

@@ -57,7 +57,7 @@ class Follower:
         end = now - self._lateness
         frame = history.with_past(model, source, end, end)
         if not len(frame):  # perhaps an old export, whose last rows are all that there is to show
-            last = min(end, history.trained_period(model)[1] + self._patience)
+            last = min(end, model.trained_period[1] + self._patience)
             frame = history.with_past(model, source, last, last)
         start = end - self._patience
         if len(frame) and frame.time[-1] >= start:

@@ -5,7 +5,6 @@ through the model's warm-up, and on through the start of any alarm that is still
 """
 
 import time
-from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,6 @@ from tagwatch.limits import MAX_REQUEST_READINGS
 from tagwatch.scoring.events import find_events
 from tagwatch.scoring.model import Model
 from tagwatch.scoring.outputs import Outputs
-from tagwatch.spec.durations import nanoseconds
 
 _MOST_READS = 24
 
@@ -49,7 +47,7 @@ def with_past(model: Model, source: data.Source, start: int, end: int) -> Frame:
     """The rows from `start` to `end`, after as many earlier rows as their outputs depend on."""
     span = (model.warm_up + model.warm_up // 4 + 8) * model.step
     reached = start - start % model.step - span
-    horizon = min(start, trained_period(model)[0]) - 4 * span
+    horizon = min(start, model.trained_period[0]) - 4 * span
     frame = data.read_range(model.machine, source, reached, end)
     for _ in range(_MOST_READS):
         past = frame.between(None, start)
@@ -65,13 +63,6 @@ def _is_settled(model: Model, past: Frame) -> bool:
     if past.running.sum() <= model.warm_up:
         return False
     return model.alarms.has_settled(model.score(past)[0]["alarm"][past.running], model.warm_up)
-
-
-def trained_period(model: Model) -> tuple[int, int]:
-    period = model.report["data"]
-    return nanoseconds(datetime.fromisoformat(period["start"])), nanoseconds(
-        datetime.fromisoformat(period["end"])
-    )
 
 
 def _score_with_past(model: Model, source: data.Source, start: int, end: int) -> Outputs:

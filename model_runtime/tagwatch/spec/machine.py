@@ -61,6 +61,18 @@ class MachineSpec(Preparation):
         return tuple(dict.fromkeys(self.tags + self.target_tags))
 
     @property
+    def target_columns(self) -> list[int]:
+        """Where the targets stand in `numeric_columns`."""
+        position = {tag: column for column, tag in enumerate(self.numeric_columns)}
+        return [position[tag] for tag in self.targets]
+
+    @property
+    def explaining_columns(self) -> list[int]:
+        """Where the tags stand that only explain the targets."""
+        targets = set(self.targets)
+        return [column for column, tag in enumerate(self.tags) if targets and tag not in targets]
+
+    @property
     def text_columns(self) -> tuple[str, ...]:
         if sequence := self.detector.sequence:
             return (*self.tags, sequence.group_by) if sequence.group_by else tuple(self.tags)

@@ -1,17 +1,14 @@
 """Which rows a scheduled retraining may learn from, so that it does not learn a fault as normal."""
 
-from datetime import datetime
-
 import bottleneck as bn
 import numpy as np
 
 from tagwatch.errors import InAlarm, NotEnoughData
-from tagwatch.frame import SECOND, Flags, Frame, format_time
+from tagwatch.frame import Flags, Frame, format_time
 from tagwatch.scoring import tails
 from tagwatch.scoring.calibration import RELEASE
 from tagwatch.scoring.model import Model
 from tagwatch.scoring.outputs import Outputs
-from tagwatch.spec.durations import nanoseconds
 
 _HELD_OUT_SHARE = 0.1
 _FEWEST_HELD_OUT = 24
@@ -34,7 +31,7 @@ def healthy_rows(current: Model, frame: Frame) -> Frame:
 def divide(current: Model, frame: Frame) -> tuple[Frame, Frame]:
     """The healthy rows to train a candidate on, and the newest ones, which neither model will have seen."""
     healthy = healthy_rows(current, frame)
-    unseen = len(healthy.between(_trained_until(current) + 1, None))
+    unseen = len(healthy.between(current.trained_period[1] + 1, None))
     # Half of the new rows are left to learn from, or the candidate would only repeat the current model.
     held_out = min(max(int(_HELD_OUT_SHARE * len(healthy)), _FEWEST_HELD_OUT), unseen // 2)
     if held_out < _FEWEST_HELD_OUT:
@@ -53,9 +50,3 @@ def _alarm_periods(outputs: Outputs) -> Flags:
     rising = tails.episodes_with(alarm | (outputs["alarm-level"] > RELEASE), alarm)
     widened: Flags = bn.move_max(rising[::-1].astype(np.float32), min(_ONSET_ROWS, len(alarm)), 1)[::-1] > 0
     return widened
-
-
-def _trained_until(model: Model) -> int:
-    """The time of the model's last training row."""
-    end = model.report["data"]["end"]
-    return nanoseconds(datetime.fromisoformat(end)) if model.timed else int(end) * SECOND

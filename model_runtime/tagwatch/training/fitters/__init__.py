@@ -39,11 +39,6 @@ class FitTask:
     def inputs(self) -> Floats:
         return self.frame.values[:, : len(self.spec.tags)]
 
-    @property
-    def target_columns(self) -> list[int]:
-        position = {tag: index for index, tag in enumerate(self.frame.tags)}
-        return [position[tag] for tag in self.spec.targets]
-
 
 def fitter_for(spec: MachineSpec) -> ModuleType:
     return import_module(f"{__name__}.{spec.detector.kind}")

@@ -7,7 +7,7 @@ import numpy as np
 
 from tagwatch.detectors import Tensors
 from tagwatch.detectors.guard import StudentT
-from tagwatch.detectors.kalman import Kalman, design, explaining_columns
+from tagwatch.detectors.kalman import Kalman, design
 from tagwatch.detectors.scaling import moments
 from tagwatch.detectors.state_space import PATIENCE
 from tagwatch.errors import SpecError
@@ -58,9 +58,9 @@ def rows_needed(spec: MachineSpec) -> int:
 
 
 def _regress(task: FitTask, settings: detectors.Kalman) -> _Regressed:
-    targets = task.frame.values[:, task.target_columns]
+    targets = task.frame.values[:, task.spec.target_columns]
     centre = moments(targets)[0]
-    explaining = task.frame.values[:, explaining_columns(task.spec)]
+    explaining = task.frame.values[:, task.spec.explaining_columns]
     explaining_centre, spread = moments(explaining) if explaining.size else (np.zeros(0), np.zeros(0))
     gain = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0)
     held = np.nan_to_num(bn.push(explaining - explaining_centre, axis=0)) * gain

@@ -17,7 +17,7 @@ def fit(tasks: list[FitTask], advance: Advance) -> list[Tensors]:
 def _fit_one(task: FitTask) -> Tensors:
     assert task.spec.detector.linear
     scaled = standardise(task)
-    inputs, targets = len(task.spec.tags), task.target_columns
+    inputs, targets = len(task.spec.tags), task.spec.target_columns
     mean = scaled.values.mean(axis=0)
     products = scaled.values.T @ scaled.values - len(scaled.values) * np.outer(mean, mean)
     # `alpha` is defined on inputs in [0, 1]; this is the same penalty on standardised ones.

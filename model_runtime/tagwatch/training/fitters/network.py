@@ -85,7 +85,7 @@ def _member(task: FitTask, design: Design, scaling: dict[str, Array]) -> Member:
     targets = (
         inputs
         if task.spec.targets == tuple(task.spec.tags)
-        else design.arrange(values[:, task.target_columns])
+        else design.arrange(values[:, task.spec.target_columns])
     )
     random = np.random.default_rng(task.seed)
     starts = _window_starts(task, design.recipe.offset)

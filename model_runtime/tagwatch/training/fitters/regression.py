@@ -30,8 +30,8 @@ def standardise(task: FitTask) -> Scaled:
     everything = Scaling.fit(task.frame.values)
     inputs = everything if len(task.spec.tags) == len(task.frame.tags) else Scaling.fit(task.inputs)
     tensors = {"centre": inputs.centre, "spread": inputs.spread, "precision": inputs.precision}
-    tensors["target_centre"] = everything.centre[task.target_columns]
-    tensors["target_spread"] = everything.spread[task.target_columns]
+    tensors["target_centre"] = everything.centre[task.spec.target_columns]
+    tensors["target_spread"] = everything.spread[task.spec.target_columns]
     return Scaled(everything.apply(task.frame.values), tensors)
 
 

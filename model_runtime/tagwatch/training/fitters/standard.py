@@ -48,7 +48,7 @@ def fit(tasks: list[FitTask], advance: Advance) -> list[Tensors]:
 
 def _fit_one(task: FitTask) -> Tensors:
     rows = tails.spread_sample(len(task.frame), max(_MOST_READINGS // len(task.frame.tags), 20_000))
-    values, targets = task.frame.values[rows], np.array(task.target_columns)
+    values, targets = task.frame.values[rows], np.array(task.spec.target_columns)
     breaks = task.breaks[rows] | (np.diff(rows, prepend=-2) > 1)
     faulty = np.zeros(len(rows), dtype=bool)
     related = _relate(values, len(task.spec.tags), targets, faulty)
