@@ -5,13 +5,12 @@ import re
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
 
 from tagwatch import data
 from tagwatch.data import binning, delimited
+from tagwatch.data.feed import Feed
 from tagwatch.data.given import columns_of
-from tagwatch.data.numbers import to_numbers
 from tagwatch.errors import DataError, LimitError
 from tests.data.plant import TAGS, as_table, assert_same_rows, long_form, machine_of, ns, prepare, readings
 
@@ -300,8 +299,27 @@ def test_two_thousand_tags_are_read(tmp_path):
     assert as_table(prepare(tmp_path, tags=tags).frame).equals(wide)
 
 
-def test_off_is_zero_for_a_switch_and_missing_among_measurements():
-    np.testing.assert_array_equal(to_numbers(pa.array(["On", "Off", "1"]), ".")[0], [1, 0, 1])
-    values, words = to_numbers(pa.array(["81.5", "Off", "0"]), ".")
-    np.testing.assert_array_equal(values, [81.5, np.nan, 0])
-    assert words == {"Off": 1}
+SWITCHED = pd.DataFrame(
+    {"flow": ["81.5", "0", "Off", "Off", "80"], "motor": ["On", "1", "Off", "Off", "On"]}, CLEAN.index[:5]
+)
+AS_NUMBERS = [[81.5, 1], [0, 1], [np.nan, 0], [np.nan, 0], [80, 1]]
+
+
+@pytest.mark.parametrize(
+    "text", [SWITCHED.to_csv(), long_form(SWITCHED).to_csv(index=False)], ids=["wide", "long"]
+)
+def test_off_is_zero_for_a_switch_and_missing_among_measurements(tmp_path, text):
+    (tmp_path / "rows.csv").write_text(text)
+    np.testing.assert_array_equal(prepare(tmp_path, tags=list(SWITCHED), hold="0s").frame.values, AS_NUMBERS)
+
+
+def test_off_means_the_same_in_a_file_or_a_poll_that_holds_no_other_number(tmp_path):
+    machine = machine_of(tags=list(SWITCHED), hold="0s")
+    source = data.open_source(machine.source, data.Access(tmp_path))
+    feed, polled = Feed(source, SWITCHED.index[0].value, lateness=0, patience=10**15), []
+    for row, moment in enumerate(SWITCHED.index):
+        SWITCHED[row : row + 1].to_csv(tmp_path / f"{row}.csv")
+        query = feed.query(machine, moment.value + 1)
+        polled += feed.advance(machine, query, list(source.read(query)).copy).values.tolist()
+    np.testing.assert_array_equal(polled, AS_NUMBERS)
+    np.testing.assert_array_equal(data.read_range(machine, source, None, None).values, AS_NUMBERS)

@@ -1,5 +1,7 @@
 """Following one machine's source: each poll asks only for readings that no finished row has used."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from tagwatch.data.binning import Bins, Read, collect
@@ -21,6 +23,7 @@ class Feed:
         self._next = start  # the earliest time that a new row can have
         self._earlier: Bins | None = None  # the bins before that which later rows still depend on
         self._spacing = 0
+        self._measured: set[int] = set()
 
     def query(self, machine: Machine, now: int) -> Query | None:
         """None while no further row can be finished."""
@@ -28,7 +31,7 @@ class Feed:
         if recipe.floor(now - self._lateness) <= self._next:
             return None
         start = self._next if self._earlier else recipe.floor(self._next - recipe.lead_in)
-        return recipe.query(machine.name, start, now, every_tag=False)
+        return replace(recipe.query(machine.name, start, now, every_tag=False), measured=self._measured)
 
     def advance(self, machine: Machine, query: Query, read: Read) -> Frame:
         """The rows that the answer finishes: the very rows that preparing the whole history would give."""

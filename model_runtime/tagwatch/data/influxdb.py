@@ -79,9 +79,9 @@ class InfluxdbSource(Source):
                     matched[index].check(name, labels, time[0], time[-1])
             moments = np.array(time, dtype=np.int64)
             if places:
-                yield from ((index, _readings(moments, columns, 0, place)) for place in places)
+                yield from ((index, _readings(query, moments, columns, place)) for place in places)
             else:
-                yield index, _readings(moments, columns, len(query.text_columns), None)
+                yield index, _readings(query, moments, columns, None)
 
     def _select(self, query: Query, bound: dict[str, str]) -> str:
         def equals(key: str, value: str) -> str:
@@ -134,11 +134,13 @@ def _quote(name: str) -> str:
     return '"' + name.replace("\\", "\\\\").replace('"', '\\"').replace("\r", "\n").replace("\n", "\\n") + '"'
 
 
-def _readings(time: Any, columns: list[tuple[Any, ...]], texts: int, column: int | None) -> Readings:
-    numeric = len(columns) - texts
+def _readings(query: Query, time: Any, columns: list[tuple[Any, ...]], column: int | None) -> Readings:
+    numeric = len(columns) - (len(query.text_columns) if column is None else 0)
     readings = Readings(time, np.empty((numeric, len(time))).T, column)
     for place, cells in enumerate(columns[:numeric]):
         readings.values[:, place], words = _numbers(cells)
+        if query.is_switch(place + (column or 0), readings.values[:, place]) and words:
+            readings.values[:, place], words = _numbers(cells, switches=True)
         readings.unreadable.update({(place + (column or 0), word): count for word, count in words.items()})
     readings.text = [
         np.array([None if c is None else str(c) for c in cells], object) for cells in columns[numeric:]
@@ -146,11 +148,11 @@ def _readings(time: Any, columns: list[tuple[Any, ...]], texts: int, column: int
     return readings
 
 
-def _numbers(cells: tuple[Any, ...]) -> tuple[Floats, Counter[str]]:
+def _numbers(cells: tuple[Any, ...], *, switches: bool = False) -> tuple[Floats, Counter[str]]:
     try:
         return np.array(cells, dtype=np.float64), Counter()
     except ValueError:
         from tagwatch.data.given import to_array
         from tagwatch.data.numbers import to_numbers
 
-        return to_numbers(to_array(cells), ".")
+        return to_numbers(to_array(cells), ".", switches=switches)

@@ -67,8 +67,10 @@ def is_text(column: pa.Array) -> bool:
     return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind))
 
 
-def to_numbers(column: pa.Array, decimal: str | None) -> tuple[Floats, Counter[str]]:
-    """The numbers, and how often each thing that is not one stood there."""
+def to_numbers(
+    column: pa.Array, decimal: str | None, *, switches: bool = False
+) -> tuple[Floats, Counter[str]]:
+    """The numbers, and how often each thing that is not one stood there. `switches` reads On and Off too."""
     if not is_text(column):
         return _as_floats(column), Counter()
     column = column.cast(pa.string())
@@ -90,8 +92,7 @@ def to_numbers(column: pa.Array, decimal: str | None) -> tuple[Floats, Counter[s
             f"{example!r} has a decimal comma where other numbers have a point; write them all one way"
         )
     numbers = pc.if_else(pc.match_substring_regex(cells, _PLAIN), cells, None)
-    # Among measurements, `Off` is a logger's excuse and not a reading of zero.
-    if np.isin(_as_floats(numbers.drop_null()), (0, 1)).all():
+    if switches:
         switch = pc.index_in(pc.utf8_lower(cells), pa.array(list(_SWITCHES)))
         numbers = pc.coalesce(numbers, pa.array(list(_SWITCHES.values())).take(switch))
     words = written.filter(pc.and_(numbers.is_null(), pc.not_equal(written, "")))

@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
 from tagwatch.credentials import read_secret
 from tagwatch.errors import SourceError
 from tagwatch.frame import Array, Floats, Integers
@@ -43,6 +45,14 @@ class Query:
     end: int | None = None
     # Whether a tag with no trace in the source is an error. In a live poll it is only a silent sensor.
     every_tag: bool = True
+    # The places in `columns` of those seen to be no switches. Reading adds to it, and a Feed keeps it.
+    measured: set[int] = field(default_factory=set, compare=False)
+
+    def is_switch(self, column: int, numbers: Floats) -> bool:
+        """Whether it has only ever read 0 or 1. Among other numbers, `Off` is a logger's excuse."""
+        if column not in self.measured and ((numbers != 0) & (numbers != 1) & ~np.isnan(numbers)).any():
+            self.measured.add(column)
+        return column not in self.measured
 
 
 @dataclass(slots=True)

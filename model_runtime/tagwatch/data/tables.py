@@ -236,22 +236,23 @@ class TableReader:
             for place, index in enumerate(layout.own_qualities):
                 if index is not None:
                     bad[:, place] |= self._bad_quality(layout, cells, index)
-        lost = bad & ~np.isnan(values) if bad.any() else None
-        if lost is not None:
-            values[lost] = np.nan
+        any_bad = bad.any()
+        bad = np.broadcast_to(bad, values.shape)
         for column, rows in parts:
             own_text, own_column = [each[rows] for each in text], column if numbers else None
-            readings = Readings(
-                np.empty(0, np.int64), values[rows], own_column, own_text, id_column=layout.id_column
-            )
-            counted = words
-            if layout.value is not None and any(words):
-                counted = [to_numbers(cells[layout.value][rows], decimal)[1]]
-            for offset, own in enumerate(counted):
-                if lost is not None:
-                    own = own + Counter({"bad quality": int(lost[rows, offset].sum())})
-                for word, count in own.items():
-                    readings.unreadable[(column or 0) + offset, word] = count
+            part = values[rows].copy() if len(parts) > 1 else values[rows]  # two tags may read one name
+            readings = Readings(np.empty(0, np.int64), part, own_column, own_text, id_column=layout.id_column)
+            for place, (index, counted) in enumerate(zip(numbers, words, strict=True)):
+                tag, own, own_bad = (column or 0) + place, part[:, place], bad[rows, place]
+                switch = self.query.is_switch(tag, own[~own_bad] if any_bad else own)
+                # Only now is it known which tags are switches, and a long table's words are of all its tags.
+                if index is not None and counted and (switch or layout.value is not None):
+                    own[:], counted = to_numbers(cells[index][rows], decimal, switches=switch)
+                if any_bad:
+                    counted = counted + Counter({"bad quality": int((own_bad & ~np.isnan(own)).sum())})
+                    own[own_bad] = np.nan
+                for word, count in counted.items():
+                    readings.unreadable[tag, word] = count
             yield readings, rows
 
     def _bad_quality(self, layout: Layout, cells: Cells, index: int) -> Flags:
