@@ -116,7 +116,7 @@ def test_specs_are_replayed_on_their_own_schedule_and_one_failure_spares_the_res
     ]
     (tmp_path / "fleet.yaml").write_text(yaml.safe_dump_all(documents))
     result = backtest("fleet.yaml", "--start", at(0), "--end", at(5 * WEEK))
-    assert result.exit_code == 1
+    assert result.exit_code == 2
     assert "broken: spec.source.faults" in result.stderr
     assert "2 of 3 promoted, 1 HeldInAlarm" in result.stdout
     assert "1 found, 0 missed" in result.stdout
@@ -170,3 +170,13 @@ def test_a_closed_valve_on_the_real_pump_rig_is_found_and_blamed_on_the_flow():
     )
     assert result["faults"][0]["tags"][0] == "Volume Flow RateRMS"
     assert result["falseAlarmRate"] < 0.1
+
+
+def test_an_alarm_that_lasts_from_training_into_a_stop_and_no_further_is_no_event(export):
+    export = export.drop(columns=["broken", "shift"]).assign(on=1)
+    export.iloc[1490:1500, 0] += 3 * export["flow"].std()
+    export.iloc[1500:1520, -1] = 0
+    export[:1520].to_csv("stops.csv")
+    result = backtest("stops.csv", "--train", "1500", "--ignore", "on", "--set", "runningWhen=on > 0")
+    assert result.exit_code == 0
+    assert "Alarm 2026" not in result.stdout

@@ -68,7 +68,7 @@ def backtest(
     given = faults.given(fault or [], [machine.name for machine in loaded.machines])
     since, until = (read_time(text) if text else None for text in (start, end))
 
-    sections, machine_yaml = [], None
+    sections, machine_yaml, exit_code = [], None, SpecError.exit_code if loaded.problems else 0
     with progress("Replaying", len(loaded.machines)) as advance:
         for machine in loaded.machines:
             try:
@@ -80,6 +80,7 @@ def backtest(
                     replayed = replay(machine, source, since, until, train, advance)
             except TagwatchError as error:
                 complain(str(error))
+                exit_code = max(exit_code, error.exit_code)
                 continue
             known = periods or labels or machine.source.simulated
             sections.append(report.section(replayed, periods if known else None))
@@ -96,8 +97,7 @@ def backtest(
         else:
             lines = [line for section in sections for line in findings.as_lines(section.found)]
             _print([*lines, f"The report, with plots, is in {output}"], machine_yaml)
-    if loaded.problems or len(sections) < len(loaded.machines):
-        raise typer.Exit(SpecError.exit_code if loaded.problems else 1)
+    raise typer.Exit(exit_code)
 
 
 def _is_spec(path: Path) -> bool:

@@ -35,9 +35,9 @@ def train_model(machine: Machine, frame: Frame) -> Model:
     return train_request(Request(History.of(machine, frame), new_revision(machine)))
 
 
-def train_request(request: Request) -> Model:
+def train_request(request: Request, advance: Advance = lambda share: None) -> Model:
     """Train one model, raising what goes wrong."""
-    (result,) = train_models([request])
+    (result,) = train_models([request], advance)
     if isinstance(result, TagwatchError):
         raise result
     return result

@@ -1,7 +1,7 @@
 """Trains on the first part of a history, and scores the rest under the Machine's own retraining schedule."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import pairwise, takewhile
@@ -13,11 +13,13 @@ from cronsim import CronSim
 from tagwatch import data
 from tagwatch.errors import DataError, NotEnoughData, SpecError, TagwatchError
 from tagwatch.frame import SECOND, Frame, format_time
+from tagwatch.scoring import tails
 from tagwatch.scoring.model import Model, State
 from tagwatch.scoring.outputs import Outputs
 from tagwatch.spec import Duration, Machine
 from tagwatch.spec.durations import nanoseconds
 from tagwatch.training import promotion, retraining
+from tagwatch.training.fitters import Advance
 from tagwatch.training.history import History
 from tagwatch.training.models import Request, train_request
 
@@ -38,7 +40,7 @@ def replay(
     start: int | None = None,
     end: int | None = None,
     train: str | None = None,
-    advance: Callable[[float], None] = lambda share: None,
+    advance: Advance = lambda share: None,
 ) -> Replay:
     """`train` is where the first training ends: a share or a count of the rows, a duration or a time."""
     training = machine.spec.training
@@ -55,8 +57,10 @@ def replay(
     def window(rows: Frame, until: int) -> Frame:
         return rows.between(until - training.lookback.ns if training.lookback else None, until)
 
-    first = current = _train(machine, window(trainable, split), split)
     times = [split, *_scheduled(machine, frame, split), int(frame.time[-1]) + 1]
+    first = current = _train(
+        machine, window(trainable, split), split, lambda share: advance(share / len(times))
+    )
     pieces, retrainings, state = [], [], _warmed(current, frame, split)
     for now, then in pairwise(times):
         if now > split:
@@ -71,7 +75,7 @@ def replay(
             if name in _KEPT or column.dtype == object
         }
         pieces += [replace(outputs, columns=kept)] if len(outputs) else []
-        advance(1 / (len(times) - 1))
+        advance(1 / len(times))
     return Replay(first, _join(pieces), retrainings)
 
 
@@ -121,8 +125,8 @@ def _scheduled(machine: Machine, frame: Frame, after: int) -> Iterator[int]:
         yield from takewhile(lambda time: time <= frame.time[-1], map(nanoseconds, moments))
 
 
-def _train(machine: Machine, rows: Frame, now: int) -> Model:
-    return train_request(Request(History.of(machine, rows), format_time(now, rows.timed)))
+def _train(machine: Machine, rows: Frame, now: int, advance: Advance = lambda share: None) -> Model:
+    return train_request(Request(History.of(machine, rows), format_time(now, rows.timed)), advance)
 
 
 def _retrain(current: Model, accepted: Model, rows: Frame, now: int) -> tuple[Model | None, dict[str, Any]]:
@@ -143,6 +147,8 @@ def _warmed(model: Model, frame: Frame, now: int) -> State:
 
 def _join(pieces: list[Outputs]) -> Outputs:
     columns = {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0].columns}
+    # An alarm from a model's warm-up may last into a stop and no further. The replay never saw it run.
+    columns["alarm"] *= tails.episodes_with(columns["alarm"] > 0, ~np.isnan(columns["alarm-level"]))
     rows = {
         name: np.concatenate([getattr(piece, name) for piece in pieces])
         for name in ("time", "running", "actual", "blame")
