@@ -121,7 +121,7 @@ def main() -> None:
     parser.add_argument(
         "--data", nargs="+", choices=[*DATA_SETS, "simulated"], default=[*DATA_SETS, "simulated"]
     )
-    parser.add_argument("--development", action="store_true", help="leave the held-back cases unseen")
+    parser.add_argument("--each", action="store_true", help="also give the figures of each file or machine")
     asked = parser.parse_args()
     public = [name for name in asked.data if name in DATA_SETS]
     if public and not DATA.is_dir():
@@ -130,20 +130,16 @@ def main() -> None:
         show("Data", "Method", "Part", "F1", "False alarms", "AUC-PR", "True tag in top three")
         show(*["---"] * 7)
         for name in public:
-            cases = [case for case in DATA_SETS[name](DATA) if not (asked.development and case.held_back)]
-            for method in asked.methods:
-                _report(name, method, list(zip(cases, METHODS[method](cases), strict=True)))
+            cases = list(DATA_SETS[name](DATA))
+            for method in asked.methods if cases else []:
+                _report(name, method, list(zip(cases, METHODS[method](cases), strict=True)), asked.each)
         print()
     if "simulated" in asked.data:
         accuracy_simulated.main()
 
 
-def _report(name: str, method: str, scored: list[tuple[Case, Result]]) -> None:
-    parts = {"whole": scored}
-    if method == "tagwatch":
-        held_back = [pair for pair in scored if pair[0].held_back]
-        development = {"development": [pair for pair in scored if not pair[0].held_back]}
-        parts = development | ({"held back": held_back, **parts} if held_back else {})
+def _report(name: str, method: str, scored: list[tuple[Case, Result]], each: bool) -> None:
+    parts = {pair[0].name: [pair] for pair in scored if each} | {"whole": scored}
     for part, pairs in parts.items():
         found = figures(pairs, pooled=name != "SMD")
         named = [hit for _, result in pairs for hit in result.named]

@@ -7,13 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-HELD_BACK_WELLS = ("WELL-00003", "WELL-00013", "WELL-00015")
-
 
 @dataclass(frozen=True)
 class Case:
     name: str
-    held_back: bool  # never looked at while the default detector was being developed
     rows: pd.DataFrame
     trained: int  # the first so many rows
     labels: np.ndarray  # for each later row: 1 in a fault, 0 in health, NaN if unlabelled
@@ -22,15 +19,15 @@ class Case:
 
 def skab(data: Path) -> Iterator[Case]:
     files = sorted(str(path) for path in data.glob("skab/*/*.csv") if "free" not in path.name)
-    for number, file in enumerate(map(Path, files)):
+    for file in map(Path, files):
         rows = pd.read_csv(file, sep=";", index_col="datetime", parse_dates=True)
         labels = rows["anomaly"].to_numpy(float)[400:]
         sensors = rows.drop(columns=["anomaly", "changepoint"])
-        yield Case(f"{file.parent.name}-{file.stem}", number % 3 == 2, sensors, 400, labels)
+        yield Case(f"{file.parent.name}-{file.stem}", sensors, 400, labels)
 
 
 def smd(data: Path) -> Iterator[Case]:
-    for number, file in enumerate(sorted(data.glob("smd/train/*.xz"))):
+    for file in sorted(data.glob("smd/train/*.xz")):
         name = file.name.partition(".")[0]
         train, test = (
             np.loadtxt(data / "smd" / part / file.name, delimiter=",") for part in ("train", "test")
@@ -42,7 +39,7 @@ def smd(data: Path) -> Iterator[Case]:
             first, after = (len(train) + int(row) for row in period.split("-"))
             causes.append((first, after, {f"m{metric}" for metric in metrics.split(",")}))
         labels = np.loadtxt(data / "smd" / "test_label" / f"{name}.txt")
-        yield Case(name, number % 3 == 2, rows, len(train), labels, causes)
+        yield Case(name, rows, len(train), labels, causes)
 
 
 def three_w(data: Path) -> Iterator[Case]:
@@ -52,7 +49,15 @@ def three_w(data: Path) -> Iterator[Case]:
         classes = rows.pop("class").to_numpy(float)
         trained = int(0.6 * (classes == 0).sum())
         name = file.name.partition(".")[0]
-        yield Case(name, name.startswith(HELD_BACK_WELLS), rows, trained, np.sign(classes[trained:]))
+        yield Case(name, rows, trained, np.sign(classes[trained:]))
 
 
-DATA_SETS = {"SKAB": skab, "SMD": smd, "3W": three_w}
+def tennessee_eastman(data: Path) -> Iterator[Case]:
+    """Trained on the one healthy training run. Look at its figures only once a design is fixed."""
+    for file in sorted(data.glob("tep/d*_te.dat"))[1:]:
+        train, test = np.loadtxt(file.with_name("d00.dat")).T, np.loadtxt(file)
+        rows = pd.DataFrame(np.vstack([train, test])).add_prefix("x")
+        yield Case(file.stem, rows, len(train), (np.arange(len(test)) >= 160) * 1.0)
+
+
+DATA_SETS = {"SKAB": skab, "SMD": smd, "3W": three_w, "TEP": tennessee_eastman}

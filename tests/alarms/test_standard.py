@@ -159,6 +159,29 @@ def test_one_spiky_tag_does_not_dull_the_others(model):
     assert scored(spiky, fault("step", TRAINED, size=0.08))["alarm"].mean() > 0.95
 
 
+@pytest.mark.parametrize(("tags", "seed"), [(4, 1), (6, 2), (12, 4)])
+def test_a_step_far_below_a_sensors_glitches_is_found_and_blamed_on_that_sensor(tags, seed):
+    values = making.coupled(12_000, tags, seed)
+    size = values[:, 0].std()
+    values[np.random.default_rng(0).random(len(values)) < 0.01, 0] += 30 * size
+    values[11_000:, 0] += 0.3 * size
+    model = making.trained(making.frame(values[:8000]))
+    outputs = model.score(making.frame(values))[0]
+    assert outputs["alarm"][8000:11_000].mean() < 0.01
+    assert outputs["alarm"][11_040:].all()
+    assert find_events(model, outputs)[-1]["tags"][0]["tag"] == "t0"
+
+
+def test_a_tag_that_swung_slowly_about_a_steady_level_is_held_to_it():
+    random = np.random.default_rng(2)
+    swing = np.sin(np.arange(4000) * 2 * np.pi / 250) + random.normal(0, 0.05, 4000)
+    swing[3000:] += 7
+    values = np.column_stack([random.normal(size=(4000, 3)), swing])
+    alarm = making.trained(making.frame(values[:1500])).score(making.frame(values))[0]["alarm"]
+    assert alarm[1500:3000].mean() < 0.02
+    assert alarm[3010:].mean() > 0.95
+
+
 @pytest.mark.parametrize("detector", ["standard", "linear"])
 def test_a_model_trained_in_winter_is_out_of_range_in_summer_and_not_in_alarm(detector):
     machine = pump(tags=[*TAGS, "ambient"], targetTags=TAGS, detector={detector: {}})
@@ -211,3 +234,10 @@ def test_faulty_rows_score_the_same_in_pieces_as_at_once(model):
         pieces.append(outputs)
     for name in ("model-output", "alarm-level", "alarm"):
         np.testing.assert_allclose(np.concatenate([piece[name] for piece in pieces]), whole[name], atol=1e-7)
+
+
+def test_an_events_peak_is_never_a_stopped_row(model):
+    outputs = scored(model, fault("step", TRAINED, size=1)).take(slice(100, 103))
+    outputs["alarm-level"][:] = [np.nan, 0, 0]  # what a replay sees of an alarm that lingers through a stop
+    (event,) = find_events(model, outputs)
+    assert (event["peak"], event["peakTime"]) == (0, at(TRAINED + 101))

@@ -1,8 +1,9 @@
-"""The default detector. It looks for two kinds of trouble, and reports whichever is the rarer in health.
+"""The default detector. It looks for three kinds of trouble, and reports whichever is the rarest in health.
 
 A departure is one tag that stays away from what the other tags imply: wear, a leak, a drifting sensor.
-Nothing in that model adapts, so a fault is never absorbed. A disturbance is many tags at once that
-move unexpectedly or stand at unusual levels.
+A shift is a longer departure in a tag whose healthy spikes would hide it. Nothing in that model adapts,
+so a fault is never absorbed. A disturbance is many tags at once that move unexpectedly or stand at
+unusual levels.
 """
 
 from typing import NamedTuple
@@ -10,15 +11,16 @@ from typing import NamedTuple
 import bottleneck as bn
 import numpy as np
 
-from tagwatch.detectors import sensors
-from tagwatch.detectors.contract import Detection, Detector, Tensors
+from tagwatch.detectors import inertia, sensors
+from tagwatch.detectors.contract import Detection, Detector, Tensors, section
 from tagwatch.detectors.relations import Relations
 from tagwatch.detectors.scaling import Scaling
 from tagwatch.frame import Flags, Floats, Frame, Integers
 from tagwatch.spec import MachineSpec
 
 FORECAST_ROWS = sensors.ROUND_ROWS
-DEPARTURE_ROWS = 6
+DEPARTURE_ROWS, SHIFT_ROWS = 6, 36
+RARE = 0.001  # the share of healthy rows at which each measure scores 1
 _CHUNK_READINGS = 12_000  # whose intermediate arrays stay in the cache
 _KNEE, _BEND = 1.25, 4.0  # from where a departure is compressed, and how hard
 DISTURBANCE_ROWS = 48
@@ -32,7 +34,9 @@ class Recent(NamedTuple):
     """The rows that the windows still need, and how long each column has stood at its last reading."""
 
     readings: Floats
+    expectations: Floats
     errors: Floats
+    clipped_errors: Floats
     unrest: Floats
     last: Floats
     repeats: Integers
@@ -58,7 +62,10 @@ class Standard(Detector):
         self.relations = Relations(tensors, np.arange(len(spec.numeric_columns))[self.target_columns])
         limits = tensors["freeze_limits"]
         longest_freeze = int(limits[np.isfinite(limits)].max(initial=0))
-        self.warm_up = max(FORECAST_ROWS + DISTURBANCE_ROWS, longest_freeze)
+        lagging = len(tensors["inertia/targets"]) > 0
+        self.inertia = inertia.Inertia(section(tensors, "inertia/")) if lagging else None
+        longest_window = inertia.ROWS + SHIFT_ROWS if lagging else DISTURBANCE_ROWS
+        self.warm_up = max(FORECAST_ROWS + longest_window, longest_freeze)
 
     def run(self, frame: Frame, state: Recent | None) -> tuple[Detection, Recent]:
         state, rows = state or self._fresh(), max(_CHUNK_READINGS // len(frame.tags), 256)
@@ -79,12 +86,10 @@ class Standard(Detector):
         scaled = standardise(readings, learnt["origin"], learnt["unit"])
         actual, inputs = scaled[FORECAST_ROWS:, targets], scaled[FORECAST_ROWS:, : self.inputs]
         surprises = actual - forecast(scaled[:, targets], learnt["forecast"])
-        if time[-1] - (time[0] if state.time is None else state.time) > learnt["longest_step"][0]:
+        elapsed = time - np.concatenate([time[:1] if state.time is None else [state.time], time[:-1]])
+        if elapsed.max() > learnt["longest_step"][0]:
             # Over a longer step than training had, a healthy machine moves further.
-            stretch = (
-                np.diff(time, prepend=time[0] if state.time is None else state.time) / learnt["longest_step"]
-            )
-            surprises /= np.maximum(stretch, 1)[:, None] ** 2
+            surprises /= np.maximum(elapsed / learnt["longest_step"], 1)[:, None] ** 2
 
         steps = sensors.rounding_steps(readings, learnt["rounding_ladder"])
         repeats = sensors.repeats(values, state.last, state.repeats)
@@ -98,20 +103,29 @@ class Standard(Detector):
             inputs = np.clip(self.scaling.apply(trusted), -LARGEST, LARGEST)
 
         expected = self.relations.expect(inputs, actual, np.sqrt(learnt["row_variance"] + doubts.residuals))
-        errors = known(actual - expected) / np.sqrt(learnt["departure_variance"] + doubts.residuals)
-        errors = np.concatenate([state.errors, errors])
+        doubt, expectations = doubts.residuals, state.expectations
+        if self.inertia:
+            expected, doubt, left, expectations = self.inertia.delay(expected, doubt, elapsed, expectations)
+            residuals, doubt = known(actual - expected) / np.sqrt(left), doubt / left
+        else:
+            residuals = known(actual - expected)
+        errors = np.concatenate([state.errors, residuals / np.sqrt(learnt["departure_variance"] + doubt)])
         departures = sustained(errors)[DEPARTURE_ROWS:] ** 2
+        clipped = np.minimum(np.maximum(residuals, -learnt["shift_limit"]), learnt["shift_limit"])
+        clipped = np.concatenate([state.clipped_errors, clipped / np.sqrt(learnt["shift_variance"] + doubt)])
+        shifts = sustained(clipped, SHIFT_ROWS)[SHIFT_ROWS:] ** 2
 
         surprises = known(surprises)
         unusual = damped(known(actual) ** 2 / (learnt["level_variance"] + doubts.readings))
         jolts = damped((surprises @ learnt["whitening"]) ** 2 / (1 + doubts.jolts))
         unrest = np.concatenate([state.unrest, (unusual + jolts).sum(axis=1)])
-        departure, disturbance = rarities(departures, faded(unrest)[DISTURBANCE_ROWS:], learnt["bounds"])
+        measures = np.array([departures.max(axis=1), shifts.max(axis=1), faded(unrest)[DISTURBANCE_ROWS:]])
+        rarity = rarities(measures, learnt["bounds"])
 
-        score = np.maximum(departure, disturbance)
+        score = rarity.max(axis=0)
         # Whitening mixes the tags, so a disturbance is blamed on each tag's own surprise.
         unusual += damped(surprises**2 / (learnt["surprise_variance"] + doubts.readings))
-        blame = _share_out(departure, damped(departures)) + _share_out(disturbance, unusual)
+        blame = _share_out(rarity, np.array([damped(departures), damped(shifts), unusual]))
         if any_frozen:
             score = np.maximum(
                 score, np.where(frozen[:, targets].any(axis=1), learnt["frozen_score"], -np.inf)
@@ -124,7 +138,9 @@ class Standard(Detector):
         expected = expected * learnt["unit"][targets] + learnt["origin"][targets]
         recent = Recent(
             readings[-FORECAST_ROWS:].copy(),
+            expectations,
             errors[-DEPARTURE_ROWS:].copy(),
+            clipped[-SHIFT_ROWS:].copy(),
             unrest[-DISTURBANCE_ROWS:].copy(),
             readings[-1].copy(),
             repeats[-1].copy(),
@@ -137,10 +153,16 @@ class Standard(Detector):
         return self._fresh()._replace(last=state.last, repeats=state.repeats)
 
     def _fresh(self) -> Recent:
-        columns = len(self.tensors["unit"])
-        readings = np.full((FORECAST_ROWS, columns), np.nan)
-        errors = np.zeros((DEPARTURE_ROWS, len(self.relations.targets)))
-        return Recent(readings, errors, np.zeros(DISTURBANCE_ROWS), readings[0], np.zeros(columns, np.int64))
+        columns, targets = len(self.tensors["unit"]), len(self.relations.targets)
+        return Recent(
+            readings=np.full((FORECAST_ROWS, columns), np.nan),
+            expectations=self.inertia.no_past() if self.inertia else np.empty(0),
+            errors=np.zeros((DEPARTURE_ROWS, targets)),
+            clipped_errors=np.zeros((SHIFT_ROWS, targets)),
+            unrest=np.zeros(DISTURBANCE_ROWS),
+            last=np.full(columns, np.nan),
+            repeats=np.zeros(columns, np.int64),
+        )
 
     def _doubts(self, missing: Flags, unforecast: Flags, steps: Floats | None) -> Doubts:
         learnt = self.tensors
@@ -174,8 +196,8 @@ def forecast(recent: Floats, weights: Floats) -> Floats:
     return expected
 
 
-def sustained(residuals: Floats) -> Floats:
-    means: Floats = bn.move_sum(residuals, DEPARTURE_ROWS, 1, axis=0) / DEPARTURE_ROWS
+def sustained(residuals: Floats, rows: int = DEPARTURE_ROWS) -> Floats:
+    means: Floats = bn.move_sum(residuals, min(rows, len(residuals)), 1, axis=0) / rows
     return means
 
 
@@ -188,16 +210,17 @@ def faded(unrest: Floats) -> Floats:
     return np.convolve(unrest, _FADING)[: len(unrest)]
 
 
-def rarities(departures: Floats, disturbance: Floats, bounds: Floats) -> tuple[Floats, Floats]:
-    """Both measures on one scale. `bounds` holds the usual value of each, which is 0, and a rare one, 1."""
-    (usual_departure, rare_departure), (usual_disturbance, rare_disturbance) = bounds.tolist()
-    departure = (departures.max(axis=1) - usual_departure) / (rare_departure - usual_departure)
-    # Far past the line it grows slowly, so that one stray tag does not outrank a whole machine in trouble.
-    excess = np.maximum(departure - _KNEE, 0)
-    departure = np.minimum(departure, _KNEE) + np.log1p(_BEND * excess) / _BEND
-    return departure, (disturbance - usual_disturbance) / (rare_disturbance - usual_disturbance)
+def rarities(measures: Floats, bounds: Floats) -> Floats:
+    """Departure, shift and disturbance, a row each, on one scale: 0 at the usual bound, 1 at the rare one."""
+    rarity: Floats = (measures - bounds[:, :1]) / (bounds[:, 1:] - bounds[:, :1])
+    # Far past the line a single tag counts less, so that it does not outrank a whole machine in trouble.
+    excess = np.maximum(rarity[:2] - _KNEE, 0)
+    rarity[:2] = np.minimum(rarity[:2], _KNEE) + np.log1p(_BEND * excess) / _BEND
+    return rarity
 
 
 def _share_out(rarity: Floats, parts: Floats) -> Floats:
-    shares: Floats = parts * (np.maximum(rarity, 0.1) ** 2 / (parts.sum(axis=1) + 1e-12))[:, None]
-    return shares
+    """Each measure blames the tags by their parts in it, and the rarer measures count for more."""
+    weights = np.maximum(rarity, 0.1) ** 2 / (parts.sum(axis=2) + 1e-12)
+    blame: Floats = np.einsum("mr,mrt->rt", weights, parts)
+    return blame

@@ -19,7 +19,7 @@ def find_events(model: Model, outputs: Outputs) -> list[dict[str, Any]]:
     events = []
     for first, after in stretches(outputs["alarm"]).tolist():
         during = outputs.take(slice(first, after))
-        peak = int(np.nan_to_num(during["alarm-level"]).argmax())
+        peak = int(np.nan_to_num(during["alarm-level"], nan=-1).argmax())
         tags = _rank_tags(model, outputs, first, during, peak) if outputs.targets else [_tokens(during, peak)]
         events.append(
             {
