@@ -212,15 +212,19 @@ def _join(recipe: Recipe, series: list[_Series]) -> Bins:
     finished = [one.finish() for one in series]
     time, values = finished[0]
     if len(series) > 1 or values.shape[1] < recipe.width:
-        time = np.unique(np.concatenate([own_time for own_time, _ in finished]))
+        if not all(np.array_equal(own_time, time) for own_time, _ in finished):
+            # A stable sort merges the sorted runs, many times faster than `unique` hashes them.
+            time = np.sort(np.concatenate([own_time for own_time, _ in finished]), kind="stable")
+            time = time[starts_of_runs(time)]
         given = sum(own.size for _, own in finished)
         if not recipe.resolution and not recipe.hold.all() and 2 * given <= len(time) * len(series) > 100:
             raise DataError("the tags are read at different times; set resolution, such as 1m, to align them")
         check_size(len(time), len(recipe.tags))
-        values = np.full((len(time), recipe.width), np.nan)
+        values = np.full((len(time), recipe.width), np.nan, order="F")
         for one, (own_time, own) in zip(series, finished, strict=True):
-            place = np.searchsorted(time, own_time)[:, None], one.columns
-            values[place] = np.where(np.isnan(own), values[place], own)
+            rows = slice(None) if len(own_time) == len(time) else np.searchsorted(time, own_time)
+            for column, readings in zip(one.columns, own.T, strict=True):
+                values[rows, column] = np.where(np.isnan(readings), values[rows, column], readings)
     newest = max(series, key=lambda one: one.newest + one.spacing)
     return Bins(time, values, newest=newest.newest, spacing=newest.spacing)
 

@@ -39,7 +39,7 @@ class Server:
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             remedy = "put its CA in the Secret as ca.crt" if "CERTIFICATE" in str(error) else "check the url"
             raise self._unreachable(f"{error}; {remedy}") from None
-        except (orjson.JSONDecodeError, KeyError):
+        except (ValueError, KeyError):
             raise self._unreachable("its answer is not that of this kind of source; check the url") from None
 
     def _send(self, path: str, form: Mapping[str, str]) -> httpx.Response:

@@ -1,5 +1,6 @@
 """The `prometheus` source: range queries from the Fleet's template, many tags in each."""
 
+import re
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -12,12 +13,14 @@ from tagwatch.data.http import Server
 from tagwatch.data.series import OneSeries
 from tagwatch.data.source import Access, Query, Readings, Source
 from tagwatch.errors import DataError
-from tagwatch.frame import SECOND
+from tagwatch.frame import SECOND, Floats
 from tagwatch.spec import sources
 
 DEFAULT_HISTORY = 15 * 86_400 * SECOND  # when no start is asked for: Prometheus' own default retention
 _POINTS_PER_QUERY = 10_000  # it refuses more than 11,000 for one series
 _TAGS_PER_QUERY = 50
+# No label can hold the first of these, since JSON escapes its quotes.
+_POINTS_START, _POINTS_END = re.compile(rb'"values":\s*\[\s*\['), re.compile(rb"\]\s*\]")
 _PLACE = "tagwatch_place"  # the label by which a series finds its way back to its tag
 
 
@@ -74,7 +77,7 @@ class PrometheusSource(Source):
                 last = min(tick + _POINTS_PER_QUERY, stop) - 1
                 for labels, points in self._range_query(promql, tick * step, last * step, step):
                     index, column = group[int(labels.pop(_PLACE))]
-                    seconds, values = np.array(points, dtype=object).astype(np.float64).T
+                    seconds, values = points.T
                     moments = np.round(seconds * 1000).astype(np.int64) * 10**6
                     matched[index].check(queries[index].columns[column], labels, moments[0], moments[-1])
                     yield index, Readings(moments, values[:, None], column)
@@ -95,15 +98,26 @@ class PrometheusSource(Source):
 
     def _range_query(
         self, promql: str, start: int, end: int, step: int
-    ) -> list[tuple[dict[str, str], list[object]]]:
+    ) -> list[tuple[dict[str, str], Floats]]:
         form = {"query": promql, "start": _seconds(start), "end": _seconds(end), "step": f"{step // 10**6}ms"}
         with self._server.post("/api/v1/query_range", form) as response:
-            result = orjson.loads(response.read())["data"]["result"]
-            return [(series["metric"], series["values"]) for series in result if series.get("values")]
+            return _series_in(response.read())
 
 
 class NoSeries(DataError):
     retry = True  # a new machine's series may yet appear
+
+
+def _series_in(answer: bytes) -> list[tuple[dict[str, str], Floats]]:
+    """Each series' labels and points. The points are cut out first: as Python lists they take far longer."""
+    outline, *pieces = _POINTS_START.split(answer)
+    points = []
+    for place, piece in enumerate(pieces):
+        numbers, rest = _POINTS_END.split(piece, maxsplit=1)
+        points.append(np.fromstring(numbers.translate(None, b'[]"'), sep=",").reshape(-1, 2))
+        outline += b'"points":%d%b' % (place, rest)
+    result = orjson.loads(outline)["data"]["result"]
+    return [(series["metric"], points[series["points"]]) for series in result if "points" in series]
 
 
 def _seconds(time: int) -> str:

@@ -36,11 +36,13 @@ def _describe(column: Floats, unreadable: Counter[str]) -> dict[str, Any]:
     column = np.ascontiguousarray(column)
     missing = np.isnan(column)
     readings = column[~missing] if missing.any() else column
-    repeats = np.diff(np.flatnonzero(readings[1:] != readings[:-1]), prepend=-1, append=len(readings) - 1)
-    constant = len(readings) > 0 and len(repeats) == 1
+    moved = readings[1:] != readings[:-1]
+    still_rows = len(moved) - np.count_nonzero(moved)
+    constant = len(readings) > 0 and bool(still_rows == len(moved))
     # A valve or a set point always stands still for long. Frozen is a tag that usually does not.
     frozen = 0
-    if not constant and repeats.max() >= _FROZEN_ROWS:
+    if not constant and still_rows + 1 >= _FROZEN_ROWS:
+        repeats = np.diff(np.flatnonzero(moved), prepend=-1, append=len(moved))
         frozen = int(repeats[repeats >= _FROZEN_ROWS * np.median(repeats)].sum())
     outages = np.diff(np.flatnonzero(~missing), prepend=-1, append=len(column)) - 1 if missing.any() else [0]
     return {

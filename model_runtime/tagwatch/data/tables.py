@@ -138,9 +138,12 @@ class TableReader:
     def _read(
         self, layout: Layout, cells: Cells, decimal: str | None, column: int | None = None
     ) -> Iterator[Readings]:
-        time, local = np.empty(0, np.int64), np.empty(0, bool)
+        time, local, written = np.empty(0, np.int64), np.empty(0, bool), pa.nulls(0)
         if layout.time:
-            time, local = self.times.read(time_cells(layout, cells))
+            written = time_cells(layout, cells)
+            time, local = (
+                self.times.read(written) if layout.tag is None else self.times.read_repeated(written)
+            )
             heading = layout.names[layout.time[-1]]
             if (
                 not self.query.selection.timezone
@@ -154,23 +157,25 @@ class TableReader:
             newest = int(time.argmax()) if len(time) else None
             if newest is not None and time[newest] != NO_TIME:
                 self.latest = max(self.latest, self.times.upper_bound(int(time[newest]), bool(local[newest])))
+        places = np.arange(len(time))  # of the rows that are kept, in `written`
         if layout.where:
             own = self._own_rows(layout, cells)
             cells = {index: column.filter(own) for index, column in cells.items()}
-            time, local = (time[own], local[own]) if layout.time else (time, local)
+            places = places[own] if layout.time else places
         if layout.tag is not None and not layout.time:
             raise DataError("a long table needs a time column; name it in source.timeColumn")
         parts: list[tuple[int | None, slice]] = [(column, slice(None))]
         if layout.tag is not None:
             order, parts = self._group_by_tag(cells[layout.tag])
-            cells, time, local = {i: own.take(order) for i, own in cells.items()}, time[order], local[order]
-        written = time_cells(layout, cells) if layout.time else pa.nulls(0)
+            needed = {layout.value, layout.quality, layout.machine}
+            cells, places = {i: own.take(order) for i, own in cells.items() if i in needed}, places[order]
+        time, local = time[places], local[places]
         for readings, rows in self._convert(layout, cells, parts, decimal):
             if layout.machine is not None:
                 self._one_machine = self._one_machine or OneMachine(layout.names[layout.machine])
                 self._one_machine.add(readings.column, time[rows], _as_text(cells[layout.machine][rows]))
             if layout.time:
-                self._set_times(readings, time[rows], local[rows], written[rows])
+                self._set_times(readings, time[rows], local[rows], written, places[rows])
             else:
                 readings.time, readings.timed = (self._rows + np.arange(len(readings.values))) * SECOND, False
                 self._rows += len(readings.values)
@@ -189,8 +194,9 @@ class TableReader:
 
     def _group_by_tag(self, tags: pa.Array) -> tuple[Integers, list[tuple[int | None, slice]]]:
         """The wanted rows of a long table, tag after tag, and where each tag's lie among them."""
-        encoded = _as_text(tags).fill_null("").dictionary_encode()
-        present, wanted = encoded.dictionary.to_pylist(), self.query.columns + self.query.text_columns
+        encoded = tags.cast(pa.string()).fill_null("").dictionary_encode()
+        present = _as_text(encoded.dictionary).to_pylist()
+        wanted = self.query.columns + self.query.text_columns
         if len(self._known) < _NAMES_REMEMBERED:
             self._known.update(dict.fromkeys(present))
         if len(wanted) > 1 and self.query.text_columns:
@@ -269,13 +275,15 @@ class TableReader:
             self._bad_code = str(column[int(bad.argmax())].as_py())
         return bad
 
-    def _set_times(self, readings: Readings, time: Integers, local: Flags, written: pa.Array) -> None:
+    def _set_times(
+        self, readings: Readings, time: Integers, local: Flags, written: pa.Array, places: Integers
+    ) -> None:
         """Rows with no time go: empty ones, totals and repeated headers. A garbled time is an error."""
         if (lost := time == NO_TIME).any():
             filled = ~np.isnan(readings.values).all(axis=1)
             for text in readings.text:
                 filled |= np.not_equal(text, np.array(None))
-            for cell in written.filter(lost & filled).drop_null().to_pylist():
+            for cell in written.take(places[lost & filled]).drop_null().to_pylist():
                 if re.search(r"\d", str(cell)) or self.latest == NO_TIME:
                     raise unreadable_time(str(cell))
             readings.removed["no time"] += int((lost & filled).sum())

@@ -68,6 +68,15 @@ class TimeReader:
             return self._from_numbers(pc.if_else(numeric, pc.replace_substring(text, ",", "."), None))
         return self._from_text(text)
 
+    def read_repeated(self, column: pa.Array) -> tuple[Integers, Flags]:
+        """As `read`, for a long table, which usually writes each time once for every tag."""
+        if not is_text(column):
+            return self.read(column)
+        runs = pc.run_end_encode(column.cast(pa.string()), pa.int64())
+        lengths = np.diff(as_numpy(runs.run_ends, np.int64, 0), prepend=0)
+        time, local = self.read(runs.values)
+        return time.repeat(lengths), local.repeat(lengths)
+
     def _year_first(self, text: pa.Array) -> pa.Array:
         """A short cut for columns that are all like 31.12.2026 23:59. Any other comes back as it is."""
         if not all(
