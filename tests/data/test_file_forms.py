@@ -306,7 +306,9 @@ AS_NUMBERS = [[81.5, 1], [0, 1], [np.nan, 0], [np.nan, 0], [80, 1]]
 
 
 @pytest.mark.parametrize(
-    "text", [SWITCHED.to_csv(), long_form(SWITCHED).to_csv(index=False)], ids=["wide", "long"]
+    "text",
+    [SWITCHED.to_csv(), SWITCHED.to_csv() + "Total,161.5,3\n", long_form(SWITCHED).to_csv(index=False)],
+    ids=["wide", "totals", "long"],
 )
 def test_off_is_zero_for_a_switch_and_missing_among_measurements(tmp_path, text):
     (tmp_path / "rows.csv").write_text(text)

@@ -170,7 +170,7 @@ class TableReader:
             needed = {layout.value, layout.quality, layout.machine}
             cells, places = {i: own.take(order) for i, own in cells.items() if i in needed}, places[order]
         time, local = time[places], local[places]
-        for readings, rows in self._convert(layout, cells, parts, decimal):
+        for readings, rows in self._convert(layout, cells, parts, decimal, time == NO_TIME):
             if layout.machine is not None:
                 self._one_machine = self._one_machine or OneMachine(layout.names[layout.machine])
                 self._one_machine.add(readings.column, time[rows], _as_text(cells[layout.machine][rows]))
@@ -214,9 +214,14 @@ class TableReader:
         return order, parts
 
     def _convert(
-        self, layout: Layout, cells: Cells, parts: list[tuple[int | None, slice]], decimal: str | None
+        self,
+        layout: Layout,
+        cells: Cells,
+        parts: list[tuple[int | None, slice]],
+        decimal: str | None,
+        timeless: Flags,
     ) -> Iterator[tuple[Readings, slice]]:
-        """Each part's readings, as yet without their times."""
+        """Each part's readings, as yet without their times. `timeless` rows are totals and the like."""
         numbers, texts = layout.numbers, layout.texts
         if layout.tag is not None:
             numbers, texts = ((), (layout.value,)) if self.query.text_columns else ((layout.value,), ())
@@ -243,14 +248,15 @@ class TableReader:
                 if index is not None:
                     bad[:, place] |= self._bad_quality(layout, cells, index)
         any_bad = bad.any()
-        bad = np.broadcast_to(bad, values.shape)
+        ignored = np.broadcast_to(bad | timeless[:, None] if layout.time else bad, values.shape)
+        bad, any_ignored = np.broadcast_to(bad, values.shape), any_bad or timeless.any()
         for column, rows in parts:
             own_text, own_column = [each[rows] for each in text], column if numbers else None
             part = values[rows].copy() if len(parts) > 1 else values[rows]  # two tags may read one name
             readings = Readings(np.empty(0, np.int64), part, own_column, own_text, id_column=layout.id_column)
             for place, (index, counted) in enumerate(zip(numbers, words, strict=True)):
                 tag, own, own_bad = (column or 0) + place, part[:, place], bad[rows, place]
-                switch = self.query.is_switch(tag, own[~own_bad] if any_bad else own)
+                switch = self.query.is_switch(tag, own[~ignored[rows, place]] if any_ignored else own)
                 # Only now is it known which tags are switches, and a long table's words are of all its tags.
                 if index is not None and counted and (switch or layout.value is not None):
                     own[:], counted = to_numbers(cells[index][rows], decimal, switches=switch)
