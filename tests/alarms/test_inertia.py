@@ -63,6 +63,25 @@ def test_rows_that_come_less_often_than_in_training_raise_no_alarm(model, every)
     assert model.score(frame)[0]["alarm"].mean() < 0.005
 
 
+def test_rows_that_come_twice_as_often_as_in_training_raise_no_alarm():
+    frame = making.frame(heated(10))
+    model = making.trained(frame.take(slice(0, TRAINED, 2)))
+    assert model.score(frame)[0]["alarm"][TRAINED:].mean() < 0.005
+
+
+@pytest.mark.parametrize("cycle", [90, 400])
+def test_a_fault_in_a_lagging_tag_is_one_event_across_stops(cycle):
+    running = np.arange(ROWS) % cycle >= 30
+    values = heated(4, running=running)
+    values[-3000:, TEMPERATURE] += 0.25
+    frame = replace(making.frame(values), running=running)
+    model = making.trained(frame.take(slice(TRAINED)))
+    outputs = model.score(frame)[0]
+    assert outputs["alarm"][TRAINED:-3000].mean() < 0.005
+    assert outputs["alarm"][-2900:].all()
+    assert find_events(model, outputs)[-1]["tags"][0]["tag"] == "t4"
+
+
 def test_missing_and_rounded_readings_raise_no_alarm_and_do_not_blind(model):
     values = heated(10)
     values[np.random.default_rng(1).random(values.shape) < 0.02] = np.nan

@@ -172,10 +172,43 @@ def test_a_step_far_below_a_sensors_glitches_is_found_and_blamed_on_that_sensor(
     assert find_events(model, outputs)[-1]["tags"][0]["tag"] == "t0"
 
 
+@pytest.mark.parametrize("share", [0.001, 0.01])
+@pytest.mark.parametrize("targets", [["t0", "t1", "t2", "t3"], ["t1", "t2", "t3"]])
+def test_a_sensor_that_has_always_glitched_raises_no_alarm(share, targets):
+    values = making.coupled(12_000, 4)
+    values[np.random.default_rng(0).random(len(values)) < share, 0] = -9999
+    frame = making.frame(values)
+    model = making.trained(frame.take(slice(6000)), targetTags=targets)
+    whole = model.score(frame)[0]
+    assert whole["alarm"][6000:].mean() < 0.005
+    glitch = int(np.flatnonzero(values[6000:, 0] < 0)[0]) + 6000
+    after = model.score(frame.take(slice(glitch, None)), model.score(frame.take(slice(glitch)))[1])[0]
+    np.testing.assert_allclose(after["alarm-level"], whole["alarm-level"][glitch:], atol=1e-7)
+
+
+def test_a_sensor_that_has_always_glitched_still_alarms_when_it_swings_wildly():
+    values = making.coupled(7000, 4)
+    size = values[:, 0].std()
+    values[::97, 0] = -9999
+    values[6500:, 0] += np.random.default_rng(0).normal(0, 20 * size, 500)
+    alarm = making.trained(making.frame(values[:6000])).score(making.frame(values))[0]["alarm"]
+    assert alarm[6520:].all()
+
+
+def test_a_lasting_step_far_below_a_tags_healthy_bursts_is_found():
+    random = np.random.default_rng(0)
+    values = random.normal(size=(12_000, 5))
+    values[np.arange(len(values)) % 400 < 5, 0] += 100
+    values[11_000:, 0] += 5
+    alarm = making.trained(making.frame(values[:8000])).score(making.frame(values))[0]["alarm"]
+    assert alarm[8000:11_000].mean() < 0.01
+    assert alarm[11_040:].all()
+
+
 def test_a_tag_that_swung_slowly_about_a_steady_level_is_held_to_it():
     random = np.random.default_rng(2)
     swing = np.sin(np.arange(4000) * 2 * np.pi / 250) + random.normal(0, 0.05, 4000)
-    swing[3000:] += 7
+    swing[3000:] += 6
     values = np.column_stack([random.normal(size=(4000, 3)), swing])
     alarm = making.trained(making.frame(values[:1500])).score(making.frame(values))[0]["alarm"]
     assert alarm[1500:3000].mean() < 0.02

@@ -25,6 +25,8 @@ class Detection:
 class Detector(ABC):
     # The rows of history after which a fresh start gives the same outputs as a long run.
     warm_up: int = 0
+    # The rows after a stop or a gap in which a fault may not yet show, if that is more than a few.
+    settling_rows: int = 0
     # A training row that scores above this is a fault by the detector's own account, however many there are.
     certain_score: float = math.inf
     # The further outputs that `run` gives, each with its null: NaN, or None for text.

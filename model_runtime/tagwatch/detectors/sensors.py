@@ -1,4 +1,4 @@
-"""What readings show of the instrument rather than the machine: a frozen value, and lost decimals."""
+"""What readings show of the instrument rather than the machine: frozen values, glitches, lost decimals."""
 
 import bottleneck as bn
 import numpy as np
@@ -6,6 +6,9 @@ import numpy as np
 from tagwatch.frame import Flags, Floats, Integers
 
 ROUND_ROWS = 8  # this many round readings in a row are no coincidence
+GLITCH_ROWS = 3  # the longest that a glitch lasts
+_MOST_GLITCHES, _AMONG_ROWS = 10, 16  # more are a tag gone wild
+SCREENED_ROWS = 2 * GLITCH_ROWS + _AMONG_ROWS  # the past that telling a glitch takes
 _DECADES = 5
 _SHORTEST_FREEZE, LONGEST_FREEZE = 24, 240  # rows
 
@@ -39,6 +42,15 @@ def freeze_limits(values: Floats) -> Floats:
         usual = lengths[-3] if len(lengths) > 100 and lengths[-3] < ROUND_ROWS else lengths[-1]
         limits[tag] = max(4 * usual, _SHORTEST_FREEZE)
     return np.where(limits <= LONGEST_FREEZE, limits, np.inf)
+
+
+def without_glitches(recent: Floats, limits: Floats) -> Floats:
+    """A reading that jumps from the median of the last few is missing. A true step soon is that median."""
+    usual, limit = limits
+    medians = bn.move_median(recent, min(2 * GLITCH_ROWS + 1, len(recent)), GLITCH_ROWS, axis=0)
+    jumped = np.abs(recent - np.where(np.isnan(medians), usual, medians)) > limit
+    lately = bn.move_sum(jumped * 1.0, min(_AMONG_ROWS, len(recent)), 1, axis=0)
+    return np.where(jumped & (lately <= _MOST_GLITCHES), np.nan, recent)
 
 
 def resolution(values: Floats) -> Floats:

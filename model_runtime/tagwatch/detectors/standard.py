@@ -15,6 +15,7 @@ from tagwatch.detectors import inertia, sensors
 from tagwatch.detectors.contract import Detection, Detector, Tensors, section
 from tagwatch.detectors.relations import Relations
 from tagwatch.detectors.scaling import Scaling
+from tagwatch.detectors.sensors import SCREENED_ROWS
 from tagwatch.frame import Flags, Floats, Frame, Integers
 from tagwatch.spec import MachineSpec
 
@@ -33,6 +34,7 @@ _FADING = (_DECAYS / _DECAYS.sum(axis=1, keepdims=True)).mean(axis=0)
 class Recent(NamedTuple):
     """The rows that the windows still need, and how long each column has stood at its last reading."""
 
+    unscreened: Floats
     readings: Floats
     expectations: Floats
     errors: Floats
@@ -65,7 +67,10 @@ class Standard(Detector):
         lagging = len(tensors["inertia/targets"]) > 0
         self.inertia = inertia.Inertia(section(tensors, "inertia/")) if lagging else None
         longest_window = inertia.ROWS + SHIFT_ROWS if lagging else DISTURBANCE_ROWS
-        self.warm_up = max(FORECAST_ROWS + longest_window, longest_freeze)
+        self.glitchy = bool(np.isfinite(tensors["glitch_limits"][1]).any())
+        self.warm_up = max(FORECAST_ROWS + longest_window, longest_freeze) + self.glitchy * SCREENED_ROWS
+        if self.inertia:
+            self.settling_rows = self.inertia.settling_rows(tensors["departure_variance"]) + DEPARTURE_ROWS
 
     def run(self, frame: Frame, state: Recent | None) -> tuple[Detection, Recent]:
         state, rows = state or self._fresh(), max(_CHUNK_READINGS // len(frame.tags), 256)
@@ -82,6 +87,11 @@ class Standard(Detector):
 
     def _run(self, time: Integers, values: Floats, state: Recent) -> tuple[Detection, Recent]:
         learnt, targets = self.tensors, self.target_columns
+        repeats, last = sensors.repeats(values, state.last, state.repeats), values[-1].copy()
+        unscreened = state.unscreened
+        if self.glitchy:
+            unscreened = np.concatenate([unscreened, values])
+            values = sensors.without_glitches(unscreened, learnt["glitch_limits"])[SCREENED_ROWS:]
         readings = np.concatenate([state.readings, values])
         scaled = standardise(readings, learnt["origin"], learnt["unit"])
         actual, inputs = scaled[FORECAST_ROWS:, targets], scaled[FORECAST_ROWS:, : self.inputs]
@@ -92,7 +102,6 @@ class Standard(Detector):
             surprises /= np.maximum(elapsed / learnt["longest_step"], 1)[:, None] ** 2
 
         steps = sensors.rounding_steps(readings, learnt["rounding_ladder"])
-        repeats = sensors.repeats(values, state.last, state.repeats)
         frozen = repeats >= learnt["freeze_limits"]
         any_frozen, doubts = frozen.any(), _NO_DOUBTS
         if steps is not None:
@@ -105,14 +114,9 @@ class Standard(Detector):
         expected = self.relations.expect(inputs, actual, np.sqrt(learnt["row_variance"] + doubts.residuals))
         doubt, expectations = doubts.residuals, state.expectations
         if self.inertia:
-            expected, doubt, left, expectations = self.inertia.delay(expected, doubt, elapsed, expectations)
-            residuals, doubt = known(actual - expected) / np.sqrt(left), doubt / left
-        else:
-            residuals = known(actual - expected)
-        errors = np.concatenate([state.errors, residuals / np.sqrt(learnt["departure_variance"] + doubt)])
+            expected, doubt, expectations = self.inertia.delay(expected, doubt, elapsed, expectations)
+        errors, clipped = self._errors(actual - expected, doubt, state)
         departures = sustained(errors)[DEPARTURE_ROWS:] ** 2
-        clipped = np.minimum(np.maximum(residuals, -learnt["shift_limit"]), learnt["shift_limit"])
-        clipped = np.concatenate([state.clipped_errors, clipped / np.sqrt(learnt["shift_variance"] + doubt)])
         shifts = sustained(clipped, SHIFT_ROWS)[SHIFT_ROWS:] ** 2
 
         surprises = known(surprises)
@@ -137,12 +141,13 @@ class Standard(Detector):
 
         expected = expected * learnt["unit"][targets] + learnt["origin"][targets]
         recent = Recent(
+            unscreened[-SCREENED_ROWS:].copy(),
             readings[-FORECAST_ROWS:].copy(),
             expectations,
             errors[-DEPARTURE_ROWS:].copy(),
             clipped[-SHIFT_ROWS:].copy(),
             unrest[-DISTURBANCE_ROWS:].copy(),
-            readings[-1].copy(),
+            last,
             repeats[-1].copy(),
             int(time[-1]),
         )
@@ -155,6 +160,7 @@ class Standard(Detector):
     def _fresh(self) -> Recent:
         columns, targets = len(self.tensors["unit"]), len(self.relations.targets)
         return Recent(
+            unscreened=np.full((self.glitchy * SCREENED_ROWS, columns), np.nan),
             readings=np.full((FORECAST_ROWS, columns), np.nan),
             expectations=self.inertia.no_past() if self.inertia else np.empty(0),
             errors=np.zeros((DEPARTURE_ROWS, targets)),
@@ -163,6 +169,14 @@ class Standard(Detector):
             last=np.full(columns, np.nan),
             repeats=np.zeros(columns, np.int64),
         )
+
+    def _errors(self, residuals: Floats, doubt: Floats | float, state: Recent) -> tuple[Floats, Floats]:
+        """In the units of a departure, and clipped in those of a shift, each after its recent past."""
+        learnt, limit = self.tensors, self.tensors["shift_limit"]
+        errors = known(residuals) / np.sqrt(learnt["departure_variance"] + doubt)
+        clipped = np.minimum(np.maximum(known(residuals - learnt["shift_centre"]), -limit), limit)
+        clipped /= np.sqrt(learnt["shift_variance"] + doubt)
+        return np.concatenate([state.errors, errors]), np.concatenate([state.clipped_errors, clipped])
 
     def _doubts(self, missing: Flags, unforecast: Flags, steps: Floats | None) -> Doubts:
         learnt = self.tensors

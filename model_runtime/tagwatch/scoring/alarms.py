@@ -29,7 +29,7 @@ class Latch(NamedTuple):
     over_since: int | None = None  # when the level went over the line, if it still is
     fired_age: int = _LINGER_ROWS  # since the level had last been over the line for long enough
     high_age: int = 0  # since the level was last high enough to keep an alarm open
-    interrupted: bool = False  # whether a stop or a gap has come since then
+    resumed_age: int = _LINGER_ROWS  # since a stop or a gap in this episode
     is_open: bool = False  # by hysteresis alone
     openings: int = 0
     open_rows: int = 0
@@ -47,8 +47,9 @@ _QUIET = AlarmState()
 
 
 class Alarms:
-    def __init__(self, spec: MachineSpec, tensors: Tensors, step: int) -> None:
+    def __init__(self, spec: MachineSpec, tensors: Tensors, step: int, settling_rows: int = 0) -> None:
         self.spec, self.tensors, self.step = spec, tensors, step
+        self._refill_rows = min(max(settling_rows, _SETTLE_ROWS), _LINGER_ROWS - 1)
         self.wait = _wait(spec.alarm.for_, step, bool(tensors["timed"][0]))
         waiting_rows, rate = -(-self.wait // step), spec.alarm.false_alarm_rate
         if spec.detector.sequence:
@@ -57,7 +58,7 @@ class Alarms:
         else:
             shaped = spec.detector.kind == "standard"
             self.line = calibration.line_for_series(tensors, rate, waiting_rows, shaped)
-            self.release, self.warm_up = calibration.RELEASE, waiting_rows + _LINGER_ROWS + _SETTLE_ROWS
+            self.release, self.warm_up = calibration.RELEASE, waiting_rows + _LINGER_ROWS + self._refill_rows
         # At a high rate, false alarms would chain into an intermittent fault of their own.
         lasting = max(_LASTING_ROWS, _LASTING_TIME / step) if tensors["timed"][0] else _LASTING_UNTIMED_ROWS
         self._lasting_rows = lasting if rate <= _RARE_ENOUGH and not spec.detector.sequence else math.inf
@@ -124,23 +125,23 @@ class Alarms:
     ) -> tuple[Flags, Latch | None]:
         """Whether an alarm is open at each row. Row -1 stands for everything before these rows."""
         scored = ~np.isnan(level)
-        count, gaps = np.cumsum(scored), np.cumsum(breaks)
+        count = np.cumsum(scored)
 
         begins = over & (breaks | ~np.append(before.over_since is not None, over[:-1]))
         over_since = np.append(time, before.over_since or 0)[latest(begins)]
         fired = latest(over & (time - over_since >= self.wait))
         fired_age = count - np.append(count, -before.fired_age)[fired]
 
-        high = latest(level > self.release)
-        high_age = count - np.append(count, -before.high_age)[high]
-        interrupted = gaps > np.append(gaps, -int(before.interrupted))[high]
-        settling = interrupted & (high_age <= _SETTLE_ROWS) & (self.release < 1)
-        ended = latest((level <= self.release) & ~settling, -2 if before.is_open else -1)
         in_episode = fired_age < _LINGER_ROWS
+        quiet, resumed = latest(~in_episode), latest(breaks & in_episode)
+        resumed_age = count - np.append(count - scored, -before.resumed_age)[resumed]
+        resumed_age = np.where(resumed >= quiet, np.minimum(resumed_age, _LINGER_ROWS), _LINGER_ROWS)
+        high_age = count - np.append(count, -before.high_age)[latest(level > self.release)]
+        settling = (np.maximum(resumed_age, high_age) <= self._refill_rows) & (self.release < 1)
+        ended = latest((level <= self.release) & ~settling, -2 if before.is_open else -1)
         is_open = (fired > ended) & in_episode
 
         # A fault that has lasted, gone and come back is intermittent: its dips no longer end the alarm.
-        quiet = latest(~in_episode)
         openings = _since(is_open & ~np.append(before.is_open, is_open[:-1]), quiet, before.openings)
         open_rows = _since(is_open & scored, quiet, before.open_rows)
         alarm = is_open | (in_episode & (openings > 1) & (open_rows >= self._lasting_rows))
@@ -148,7 +149,7 @@ class Alarms:
         since = int(over_since[-1]) if over[-1] else None
         if not in_episode[-1]:
             return alarm, None if since is None else Latch(since)
-        carried = fired_age, high_age, interrupted, is_open, openings, open_rows
+        carried = fired_age, high_age, resumed_age, is_open, openings, open_rows
         return alarm, Latch(since, *(column[-1].item() for column in carried))
 
     def describe(self) -> dict[str, Any]:

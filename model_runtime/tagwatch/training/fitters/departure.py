@@ -3,6 +3,7 @@
 from statistics import NormalDist
 from typing import NamedTuple
 
+import bottleneck as bn
 import numpy as np
 
 from tagwatch.detectors import standard
@@ -33,14 +34,16 @@ def fit_departure(residuals: Floats, floor: Floats) -> Measure:
     return _measure(recent_means(residuals), floor / DEPARTURE_ROWS, wider)
 
 
-def fit_shift(residuals: Floats, floor: Floats) -> tuple[Measure, Floats]:
-    """Also returns the size at which errors are clipped."""
+def fit_shift(residuals: Floats, floor: Floats) -> tuple[Measure, Floats, Floats]:
+    """Also returns the usual error, which spikes pull off zero, and how far from it errors are clipped."""
+    centre = known(bn.nanmedian(residuals, axis=0))
+    residuals = residuals - centre
     limit = _CLIP * np.sqrt(core_variance(residuals) + floor)
     clipped = np.clip(residuals, -limit, limit)
     means = recent_means(clipped, SHIFT_ROWS)
     # Averaging could find shifts far under the noise, but healthy machines are full of those.
     noise = core_variance(recent_means(clipped)) + floor / DEPARTURE_ROWS
-    return _measure(means, noise, drift_tolerance(means)), limit
+    return _measure(means, noise, drift_tolerance(means)), centre, limit
 
 
 def recent_means(residuals: Floats, rows: int = DEPARTURE_ROWS) -> Floats:

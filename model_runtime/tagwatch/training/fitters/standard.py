@@ -17,7 +17,7 @@ from tagwatch.spec import MachineSpec
 from tagwatch.training.fitters import Advance, FitTask
 from tagwatch.training.fitters.departure import fit_departure, fit_shift
 from tagwatch.training.fitters.disturbance import fit_disturbance
-from tagwatch.training.fitters.glitches import find_glitches
+from tagwatch.training.fitters.glitches import glitch_limits
 from tagwatch.training.fitters.inertia import fit_inertia
 from tagwatch.training.fitters.missing import worst_squared_shift
 from tagwatch.training.fitters.relations import fit_relations
@@ -33,7 +33,7 @@ class Related(NamedTuple):
     unit: Floats
     scaled: Floats  # the targets, standardised
     scaling: Scaling
-    filled: Floats  # the inputs, standardised, with missing readings and glitches filled in
+    filled: Floats  # the inputs, standardised, with missing readings filled in
     relations: Tensors
     residuals: Floats  # each row's, from a fit that never saw its block
     floor: Floats  # the variance that each target's resolution adds
@@ -55,23 +55,26 @@ def _fit_one(task: FitTask) -> Tensors:
     rows = tails.spread_sample(len(task.frame), max(_MOST_READINGS // len(task.frame.tags), 20_000))
     values, targets = task.frame.values[rows], np.array(task.spec.target_columns)
     breaks = task.breaks[rows] | (np.diff(rows, prepend=-2) > 1)
-    faulty, glitches = np.zeros(len(rows), dtype=bool), find_glitches(values)
-    related = _relate(values, len(task.spec.tags), targets, faulty, glitches)
+    faulty, glitches = np.zeros(len(rows), dtype=bool), glitch_limits(values)
+    if np.isfinite(glitches[1]).any():
+        values = sensors.without_glitches(values, glitches)
+    related = _relate(values, len(task.spec.tags), targets, faulty)
     # A fault spoils the first fit, which blurs its own edges; a fit without it shows them.
     for _ in range(_REFITS):
         suspect = _suspect(related)
         if (suspect == faulty).all():
             break
-        faulty, related = suspect, _relate(values, len(task.spec.tags), targets, suspect, glitches)
+        faulty, related = suspect, _relate(values, len(task.spec.tags), targets, suspect)
     origin, unit, scaled, scaling, filled, relations, residuals, floor = related
     healthy = values[~faulty]
 
     restarts = (breaks | np.append(False, faulty[:-1]))[~faulty]
     filled = filled[~faulty]
     predict, residuals = Relations(relations, targets).predict, residuals[~faulty]
-    unsteady = restarts | off_beat(np.diff(task.frame.time[rows[~faulty]], prepend=0), task.step)
-    inertia, errors = fit_inertia(predict(filled), residuals, unsteady, floor)
-    departure, (shift, shift_limit) = fit_departure(errors, floor), fit_shift(errors, floor)
+    odd_steps = off_beat(np.diff(task.frame.time[rows[~faulty]], prepend=0), task.step)
+    inertia, errors = fit_inertia(predict(filled), residuals, restarts, odd_steps, floor)
+    departure = fit_departure(errors, floor)
+    shift, shift_centre, shift_limit = fit_shift(errors, floor)
     disturbance, unrest, is_noisy = fit_disturbance(scaled[~faulty], restarts, floor)
     usual = float(np.median(unrest))
     rare = max(tails.extrapolate(np.sort(unrest), RARE), usual + 0.1)
@@ -83,7 +86,6 @@ def _fit_one(task: FitTask) -> Tensors:
     jitter, finest, watched = unit.copy(), unit / 10, np.zeros(len(unit), dtype=bool)
     jitter[targets] *= np.sqrt(disturbance["surprise_variance"])
     tightest = np.minimum(departure.variance, shift.variance)
-    tightest[inertia["targets"]] *= inertia["narrowing"]
     finest[targets] = np.minimum(finest[targets], unit[targets] * np.sqrt(tightest))
     # Only live noise cannot stand still. Interpolated, held and coarse values do, for hours.
     watched[targets] = is_noisy
@@ -91,6 +93,7 @@ def _fit_one(task: FitTask) -> Tensors:
         # At its worst, filling in then looks like an error of two standard deviations.
         "missing_shift": worst_squared_shift(filled, scaling.precision, predict, budget=256) / 4,
         "longest_step": np.array([np.quantile(np.diff(task.frame.time), 0.99)]),
+        "glitch_limits": glitches,
         "origin": origin,
         "unit": unit,
         "centre": scaling.centre,
@@ -99,9 +102,10 @@ def _fit_one(task: FitTask) -> Tensors:
         **relations,
         **prefixed("inertia/", inertia),
         "inertia/step": np.array([task.step]),
-        "row_variance": mean_square(np.where(glitches[~faulty][:, targets], np.nan, residuals)) + floor,
+        "row_variance": mean_square(residuals) + floor,
         "departure_variance": departure.variance,
         "shift_variance": shift.variance,
+        "shift_centre": shift_centre,
         "shift_limit": shift_limit,
         **disturbance,
         "bounds": bounds,
@@ -113,14 +117,13 @@ def _fit_one(task: FitTask) -> Tensors:
     }
 
 
-def _relate(values: Floats, inputs: int, targets: Integers, faulty: Flags, glitches: Flags) -> Related:
-    calm = np.where(glitches, np.nan, values)
-    healthy = calm[~faulty]
+def _relate(values: Floats, inputs: int, targets: Integers, faulty: Flags) -> Related:
+    healthy = values[~faulty]
     origin, unit = _units(healthy)
     scaled = standard.standardise(values, origin, unit)[:, targets]
     scaling = Scaling.fit(healthy[:, :inputs])
-    filled, taught = scaling.apply(calm[:, :inputs]), np.where(glitches[:, targets], np.nan, scaled)
-    relations = fit_relations(filled, taught, targets, ~faulty, tolerance(filled[~faulty]) ** _DISTRUST)
+    filled = scaling.apply(values[:, :inputs])
+    relations = fit_relations(filled, scaled, targets, ~faulty, tolerance(filled[~faulty]) ** _DISTRUST)
     # A tag is known no better than its resolution. One that never moved gets a step of one unit.
     steps = sensors.resolution(healthy)[targets] / unit[targets]
     floor = np.where(steps > 0, steps, 1.0) ** 2 / 12
