@@ -312,7 +312,9 @@ AS_NUMBERS = [[81.5, 1], [0, 1], [np.nan, 0], [np.nan, 0], [80, 1]]
 )
 def test_off_is_zero_for_a_switch_and_missing_among_measurements(tmp_path, text):
     (tmp_path / "rows.csv").write_text(text)
-    np.testing.assert_array_equal(prepare(tmp_path, tags=list(SWITCHED), hold="0s").frame.values, AS_NUMBERS)
+    prepared = prepare(tmp_path, tags=list(SWITCHED), hold="0s")
+    np.testing.assert_array_equal(prepared.frame.values, AS_NUMBERS)
+    assert [tag["invalidValues"] for tag in prepared.quality["tags"].values()] == [{"Off": 2}, {}]
 
 
 def test_off_means_the_same_in_a_file_or_a_poll_that_holds_no_other_number(tmp_path):

@@ -53,7 +53,7 @@ def recent_means(residuals: Floats, rows: int = DEPARTURE_ROWS) -> Floats:
 def _measure(means: Floats, floor: Floats, wider: Floats) -> Measure:
     variance = mean_square(means) + floor
     # A spiky tag is measured by its spikes, or they would hide every other tag.
-    rare = min(max(RARE, _SPIKE_ROWS / len(means)), 0.5)
+    rare = max(RARE, _SPIKE_ROWS / len(means))
     spikiness = np.maximum((magnitude(means, 1 - rare) / NormalDist().inv_cdf(rare / 2)) ** 2 / variance, 1)
     squares = known(means) ** 2 / (variance * spikiness)
     # Where several tags are spiky the whole machine is erratic, and its calm tags will not stay calm either.

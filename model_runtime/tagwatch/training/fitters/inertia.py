@@ -59,15 +59,13 @@ def _fit_lag(means: Floats, unknown: Floats, residuals: Floats, used: Flags, flo
         return None
     # The unknown shares take up a cold start, which would otherwise bend the lag.
     design = np.column_stack([np.ones(len(means)), means, unknown[:, 2:]])
-    lagged, errors = slice(1 + len(inertia.WINDOWS)), residuals[used]
+    lagged, taught, errors = slice(1 + len(inertia.WINDOWS)), design[used], residuals[used]
     # A lag has to beat the same row's expectation rescaled, since that alone undoes the ridge penalty.
-    held_out = [
-        _held_out_errors(design[used][:, columns], errors) for columns in (slice(None), [0, 1, -2, -1])
-    ]
+    held_out = _held_out_errors(taught, errors), _held_out_errors(taught[:, [0, 1, -2, -1]], errors)
     left, *rivals = mean_square(recent_means(np.column_stack([*held_out, errors]))) + floor
     if left > _WORTHWHILE * min(rivals):
         return None
-    correction = _solve(design[used].T @ design[used], design[used].T @ errors)[lagged]
+    correction = _solve(taught.T @ taught, taught.T @ errors)[lagged]
     errors = residuals - design[:, lagged] @ correction
     weights = correction[1:] + np.eye(len(inertia.WINDOWS))[0]
     doubted = unknown @ np.abs(weights)

@@ -18,7 +18,7 @@ _REACH = 0.15  # of an input's range, by which its line runs on beyond the train
 @dataclass(frozen=True)
 class Fitted:
     tensors: dict[str, Array]
-    expected: Floats  # for each row, by a fit that never saw its block
+    residuals: Floats  # each row's, from a fit that never saw its block; NaN where the target is missing
 
 
 def fit_relations(inputs: Floats, actual: Floats, targets: Integers, used: Flags, distrust: Floats) -> Fitted:
@@ -46,11 +46,11 @@ def fit_relations(inputs: Floats, actual: Floats, targets: Integers, used: Flags
     caution = distrust[reads].max(axis=0) * np.where(reads[0] == reads[1], 1, _PAIR_PENALTY)
     penalties = np.outer(_PENALTIES, caution)
 
-    expected = np.empty((len(_PENALTIES), *actual.shape))
+    residuals = np.empty((len(_PENALTIES), *actual.shape))
     for block, part in zip(blocks, sums, strict=True):
         weights, bias = _solve(whole - part, penalties, own, is_input)
-        expected[:, block] = design[block] @ weights + bias[:, None]
-    errors = np.nansum((actual - expected)[:, used] ** 2, axis=1)
+        residuals[:, block] = actual[block] - design[block] @ weights - bias[:, None]
+    errors = np.nansum(residuals[:, used] ** 2, axis=1)
     best, each = errors.argmin(axis=0), np.arange(len(targets))
 
     weights, bias = _solve(whole, penalties, own, is_input)
@@ -63,7 +63,7 @@ def fit_relations(inputs: Floats, actual: Floats, targets: Integers, used: Flags
         "bias": bias[best, each] - offset @ weights,
     }
     tensors["squared_slopes"] = _squared_slopes(tensors, inputs[used], targets).astype(np.float32)
-    return Fitted(tensors, np.ascontiguousarray(expected[best, :, each].T))
+    return Fitted(tensors, np.ascontiguousarray(residuals[best, :, each].T))
 
 
 def _squared_slopes(tensors: dict[str, Array], inputs: Floats, targets: Integers) -> Floats:

@@ -15,7 +15,7 @@ def drift_tolerance(series: Floats) -> Floats:
     """How much further each column must be expected to drift, from how its level moved within the history.
 
     It compares the variance between eighths of the history with that within them, so a column that swings
-    about a steady level is held to what it showed, however slow the swings.
+    about a steady level within each eighth is held to what it showed.
     """
     variances = np.array([bn.nanvar(block, axis=0) for block in np.array_split(series, _DRIFT_BLOCKS)])
     within = known(bn.nanmean(variances, axis=0))

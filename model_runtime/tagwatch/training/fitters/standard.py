@@ -20,7 +20,7 @@ from tagwatch.training.fitters.disturbance import fit_disturbance
 from tagwatch.training.fitters.glitches import glitch_limits
 from tagwatch.training.fitters.inertia import fit_inertia
 from tagwatch.training.fitters.missing import worst_squared_shift
-from tagwatch.training.fitters.relations import fit_relations
+from tagwatch.training.fitters.relations import Fitted, fit_relations
 from tagwatch.training.fitters.spreads import magnitude, mean_square, tolerance
 
 _MOST_READINGS = 2_000_000  # more add nothing to so few parameters
@@ -34,8 +34,7 @@ class Related(NamedTuple):
     scaled: Floats  # the targets, standardised
     scaling: Scaling
     filled: Floats  # the inputs, standardised, with missing readings filled in
-    relations: Tensors
-    residuals: Floats  # each row's, from a fit that never saw its block
+    relations: Fitted
     floor: Floats  # the variance that each target's resolution adds
 
 
@@ -65,12 +64,12 @@ def _fit_one(task: FitTask) -> Tensors:
         if (suspect == faulty).all():
             break
         faulty, related = suspect, _relate(values, len(task.spec.tags), targets, suspect)
-    origin, unit, scaled, scaling, filled, relations, residuals, floor = related
+    origin, unit, scaled, scaling, filled, relations, floor = related
     healthy = values[~faulty]
 
     restarts = (breaks | np.append(False, faulty[:-1]))[~faulty]
     filled = filled[~faulty]
-    predict, residuals = Relations(relations, targets).predict, residuals[~faulty]
+    predict, residuals = Relations(relations.tensors, targets).predict, relations.residuals[~faulty]
     odd_steps = off_beat(np.diff(task.frame.time[rows[~faulty]], prepend=0), task.step)
     inertia, errors = fit_inertia(predict(filled), residuals, restarts, odd_steps, floor)
     departure = fit_departure(errors, floor)
@@ -99,7 +98,7 @@ def _fit_one(task: FitTask) -> Tensors:
         "centre": scaling.centre,
         "spread": scaling.spread,
         "precision": scaling.precision,
-        **relations,
+        **relations.tensors,
         **prefixed("inertia/", inertia),
         "inertia/step": np.array([task.step]),
         "row_variance": mean_square(residuals) + floor,
@@ -127,14 +126,12 @@ def _relate(values: Floats, inputs: int, targets: Integers, faulty: Flags) -> Re
     # A tag is known no better than its resolution. One that never moved gets a step of one unit.
     steps = sensors.resolution(healthy)[targets] / unit[targets]
     floor = np.where(steps > 0, steps, 1.0) ** 2 / 12
-    return Related(
-        origin, unit, scaled, scaling, filled, relations.tensors, scaled - relations.expected, floor
-    )
+    return Related(origin, unit, scaled, scaling, filled, relations, floor)
 
 
 def _suspect(related: Related) -> Flags:
     """The rows of lasting departures, by measures that the departures themselves cannot inflate."""
-    residuals = related.residuals
+    residuals = related.relations.residuals
     means = standard.sustained(known(residuals - bn.nanmedian(residuals, axis=0)))
     variance = (magnitude(np.where(np.isnan(residuals), np.nan, means), 0.7) / 1.036) ** 2 + related.floor
     faulty = tails.suspected_faults(np.sqrt((means**2 / variance).max(axis=1)))
