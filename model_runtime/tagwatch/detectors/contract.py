@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from tagwatch.frame import Array, Floats, Frame
 from tagwatch.spec import MachineSpec
@@ -20,6 +20,13 @@ class Detection:
     score: Floats  # larger is worse
     blame: Floats  # rows by targets: how much each target adds to the score
     extras: dict[str, Array] = field(default_factory=dict)  # further outputs, by their public names
+    # Where several tags are beyond their trained ranges, the score that no new load explains; elsewhere NaN.
+    firm: Floats | None = None
+
+
+class SmallestFault(NamedTuple):
+    size: float  # the lasting distance from its expected value at which a tag alarms, in its own units
+    dulled: bool  # by a level that moved in training
 
 
 class Detector(ABC):
@@ -31,6 +38,8 @@ class Detector(ABC):
     certain_score: float = math.inf
     # The further outputs that `run` gives, each with its null: NaN, or None for text.
     extras: Mapping[str, float | None] = {}
+    # Whether the machine may settle into a new way of running. If so, `run` gives `firm` scores.
+    has_regimes: bool = False
 
     def __init__(self, spec: MachineSpec, tensors: Tensors) -> None:
         self.spec = spec
@@ -50,6 +59,10 @@ class Detector(ABC):
     def after_gap(self, state: Any) -> Any:
         """What is left of the state after a stop or a gap."""
         return None
+
+    def smallest_faults(self, line: float) -> dict[str, SmallestFault]:
+        """By target, for a line at this score. Empty if the detector cannot say."""
+        return {}
 
 
 def section(tensors: Tensors, prefix: str) -> dict[str, Array]:

@@ -35,6 +35,12 @@ class Relations:
         expected: Floats = features(inputs, *self.shape) @ self.weights + self.bias
         return expected
 
+    def overshoot(self, inputs: Floats) -> Floats:
+        """How far each input is beyond the range over which the curves are known."""
+        knots, ceiling, _ = self.shape
+        beyond: Floats = np.maximum(np.maximum(inputs - ceiling, knots[0] - inputs), 0)
+        return beyond
+
     def expect(self, inputs: Floats, actual: Floats, error: Floats) -> Floats:
         """The targets' expected values, with faulty sensors kept from dragging their neighbours'.
 

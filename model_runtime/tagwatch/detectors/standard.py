@@ -12,7 +12,7 @@ import bottleneck as bn
 import numpy as np
 
 from tagwatch.detectors import inertia, sensors
-from tagwatch.detectors.contract import Detection, Detector, Tensors, section
+from tagwatch.detectors.contract import Detection, Detector, SmallestFault, Tensors, section
 from tagwatch.detectors.relations import Relations
 from tagwatch.detectors.scaling import Scaling
 from tagwatch.detectors.sensors import SCREENED_ROWS
@@ -25,6 +25,8 @@ RARE = 0.001  # the share of healthy rows at which each measure scores 1
 _CHUNK_READINGS = 12_000  # whose intermediate arrays stay in the cache
 _KNEE, _BEND = 1.25, 4.0  # from where a departure is compressed, and how hard
 DISTURBANCE_ROWS = 48
+_REGIME_TAGS = 3  # beyond their ranges at once; two may well be one fault
+_OVERSHOOT_ERRORS = 7  # the departure that an overshoot counts as, if related tags share it
 LARGEST = 1e6  # standard deviations; more would swamp the running sums and say nothing new
 # Half of the weight fades within a few rows, for short upsets, and half slowly, for lasting unrest.
 _DECAYS = np.array([[0.6], [0.935]]) ** np.arange(DISTURBANCE_ROWS)
@@ -69,6 +71,11 @@ class Standard(Detector):
         longest_window = inertia.ROWS + SHIFT_ROWS if lagging else DISTURBANCE_ROWS
         self.glitchy = bool(np.isfinite(tensors["glitch_limits"][1]).any())
         self.warm_up = max(FORECAST_ROWS + longest_window, longest_freeze) + self.glitchy * SCREENED_ROWS
+        # On a calm machine a shared overshoot is over the line by itself, so it could never settle.
+        self.has_regimes = self.inputs >= _REGIME_TAGS and bool(
+            tensors["bounds"][0, 1] > _OVERSHOOT_ERRORS**2
+        )
+        self.constant = tensors["constant"] if tensors["constant"].any() else None
         if self.inertia:
             self.settling_rows = self.inertia.settling_rows(tensors["departure_variance"]) + DEPARTURE_ROWS
 
@@ -81,9 +88,12 @@ class Standard(Detector):
         cuts = range(FORECAST_ROWS, len(frame), rows)
         for time, values in zip(np.split(frame.time, cuts), np.split(frame.values, cuts), strict=True):
             part, state = self._run(time, values, state)
-            parts.append((part.expected, part.score, part.blame))
-        expected, score, blame = map(np.concatenate, zip(*parts, strict=True))
-        return Detection(expected, score, blame), state
+            parts.append(part)
+        expected, score, blame = map(
+            np.concatenate, zip(*((p.expected, p.score, p.blame) for p in parts), strict=True)
+        )
+        firm = [part.firm for part in parts if part.firm is not None]
+        return Detection(expected, score, blame, firm=np.concatenate(firm) if firm else None), state
 
     def _run(self, time: Integers, values: Floats, state: Recent) -> tuple[Detection, Recent]:
         learnt, targets = self.tensors, self.target_columns
@@ -130,11 +140,15 @@ class Standard(Detector):
         # Whitening mixes the tags, so a disturbance is blamed on each tag's own surprise.
         unusual += damped(surprises**2 / (learnt["surprise_variance"] + doubts.readings))
         blame = _share_out(rarity, np.array([damped(departures), damped(shifts), unusual]))
+        firm = self._firm(scaled[:, : self.inputs], departures, shifts) if self.has_regimes else None
         if any_frozen:
-            score = np.maximum(
-                score, np.where(frozen[:, targets].any(axis=1), learnt["frozen_score"], -np.inf)
-            )
+            least = np.where(frozen[:, targets].any(axis=1), learnt["frozen_score"], -np.inf)
+            score, firm = np.maximum(score, least), None if firm is None else np.maximum(firm, least)
             blame += frozen[:, targets] * score[:, None] ** 2
+        if self.constant is not None:
+            # A tag that never moved has no scale to be judged by, and any move of it is worth a mention.
+            stirred = self.constant & (repeats[:, targets] == 0) & (np.abs(actual) > 1e-9)
+            blame += stirred * score[:, None] ** 2 / 2
         if bn.anynan(actual):
             blame[np.isnan(actual)] = np.nan
             score[np.isnan(actual).all(axis=1)] = np.nan
@@ -151,11 +165,35 @@ class Standard(Detector):
             repeats[-1].copy(),
             int(time[-1]),
         )
-        return Detection(expected, score, blame), recent
+        return Detection(expected, score, blame, firm=firm), recent
 
     def after_gap(self, state: Recent) -> Recent:
         """The windows start afresh, but a stop does not thaw a frozen sensor."""
         return self._fresh()._replace(last=state.last, repeats=state.repeats)
+
+    def smallest_faults(self, line: float) -> dict[str, SmallestFault]:
+        learnt = self.tensors
+        usual, rare = learnt["bounds"][:2].T
+        rarity = min(line, _KNEE) + np.expm1(_BEND * max(line - _KNEE, 0)) / _BEND
+        variances = np.array([learnt["departure_variance"], learnt["shift_variance"]])
+        departure, shift = np.sqrt(np.maximum(usual + rarity * (rare - usual), 0)[:, None] * variances)
+        sizes = np.minimum(departure, np.where(shift < learnt["shift_limit"], shift, np.inf))
+        faults = map(
+            SmallestFault, (sizes * learnt["unit"][self.target_columns]).tolist(), learnt["wandered"]
+        )
+        return dict(zip(self.spec.targets, faults, strict=True))
+
+    def _firm(self, recent: Floats, departures: Floats, shifts: Floats) -> Floats:
+        """A tag that is beyond its range along with those that explain it may only be following them."""
+        learnt = self.tensors
+        overshoot = bn.move_max(known(self.relations.overshoot(recent)), DEPARTURE_ROWS, axis=0)[
+            FORECAST_ROWS:
+        ]
+        doubt = (overshoot / _OVERSHOOT_ERRORS) ** 2 @ learnt["squared_slopes"]
+        departure = (departures / (1 + doubt / learnt["departure_variance"])).max(axis=1)
+        shift = (shifts / (1 + doubt / learnt["shift_variance"])).max(axis=1)
+        firm = rarities(np.array([departure, shift]), learnt["bounds"][:2]).max(axis=0)
+        return np.where((overshoot > 0).sum(axis=1) >= _REGIME_TAGS, firm, np.nan)
 
     def _fresh(self) -> Recent:
         columns, targets = len(self.tensors["unit"]), len(self.relations.targets)

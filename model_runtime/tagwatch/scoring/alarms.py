@@ -1,7 +1,7 @@
 """Turns a detector's scores into a rank, a level and an alarm."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import bottleneck as bn
@@ -10,7 +10,7 @@ import numpy as np
 from tagwatch.detectors import Detection, Tensors
 from tagwatch.errors import SpecError
 from tagwatch.frame import SECOND, Array, Flags, Floats, Frame, Integers, format_time
-from tagwatch.scoring import calibration
+from tagwatch.scoring import calibration, regime
 from tagwatch.scoring.tails import latest
 from tagwatch.spec import Duration, MachineSpec
 
@@ -38,16 +38,24 @@ class Latch(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class AlarmState:
     since: int | None = None  # when the open alarm began
-    out_of_range: str | None = None  # a tag that explains the others, and is outside its trained range
+    out_of_range: str | None = None  # a tag that is outside its trained range
     in_range_rows: int = _SETTLE_ROWS
     latch: Latch | None = None
+    regime: Floats | None = field(default=None, compare=False)  # recent levels beyond the trained ranges
 
 
 _QUIET = AlarmState()
 
 
 class Alarms:
-    def __init__(self, spec: MachineSpec, tensors: Tensors, step: int, settling_rows: int = 0) -> None:
+    def __init__(
+        self,
+        spec: MachineSpec,
+        tensors: Tensors,
+        step: int,
+        settling_rows: int = 0,
+        has_regimes: bool = False,
+    ) -> None:
         self.spec, self.tensors, self.step = spec, tensors, step
         self._refill_rows = min(max(settling_rows, _SETTLE_ROWS), _LINGER_ROWS - 1)
         self.wait = _wait(spec.alarm.for_, step, bool(tensors["timed"][0]))
@@ -59,6 +67,8 @@ class Alarms:
             shaped = spec.detector.kind == "standard"
             self.line = calibration.line_for_series(tensors, rate, waiting_rows, shaped)
             self.release, self.warm_up = calibration.RELEASE, waiting_rows + _LINGER_ROWS + self._refill_rows
+        self._regime_rows = has_regimes * regime.window_rows(step, bool(tensors["timed"][0]))
+        self.warm_up += self._regime_rows
         # At a high rate, false alarms would chain into an intermittent fault of their own.
         lasting = max(_LASTING_ROWS, _LASTING_TIME / step) if tensors["timed"][0] else _LASTING_UNTIMED_ROWS
         self._lasting_rows = lasting if rate <= _RARE_ENOUGH and not spec.detector.sequence else math.inf
@@ -77,21 +87,24 @@ class Alarms:
         rank = self.tensors["below"][self.tensors["values"].searchsorted(score)] * self._percent
         if bn.anynan(score):
             rank[np.isnan(score)] = np.nan
-        level = np.maximum((score - (self.line.score - self.line.span)) / self.line.span, 0)
+        level, settled = self.line.level(score), None
+        if self._regime_rows:
+            firm = np.full(len(score), np.nan) if detection.firm is None else self.line.level(detection.firm)
+            level, settled, past = regime.discount(level, firm, self._regime_rows, state.regime)
+            state = replace(state, regime=past)
         columns: dict[str, Array] = {
             "percentile-rank": rank,
             "alarm-level": level,
             "alarm": np.zeros(len(score), np.int8),
         }
-        outside = None
-        if self._explaining:
-            outside = self._outside(frame)
-            columns["out-of-range"] = np.asarray(outside.any(axis=1), np.int8)
-        in_range = outside is None or not outside.any()
+        outside = self._outside(frame) if self._explaining else None
+        away = np.zeros(len(score), dtype=bool) if outside is None else np.asarray(outside.any(axis=1))
+        if self._explaining or settled is not None:
+            columns["out-of-range"] = np.asarray(away if settled is None else away | settled, np.int8)
+        in_range = "out-of-range" not in columns or not columns["out-of-range"].any()
         if not len(score) or (state == _QUIET and in_range and not bn.nanmax(level) > 1):
             return columns, state
 
-        away = columns.get("out-of-range", columns["alarm"]).astype(bool)
         in_range_rows = np.arange(len(score)) - latest(away, -1 - state.in_range_rows)
         over = (level > 1) & (in_range_rows > _SETTLE_ROWS)
         alarm, latch = self._latch(frame.time, breaks, level, over, state.latch or Latch())
@@ -104,7 +117,9 @@ class Alarms:
         tag = None
         if outside is not None and away[-1] and since is None:
             tag = self.spec.tags[self._explaining[outside[-1].argmax()]]
-        return columns, AlarmState(since, tag, min(int(in_range_rows[-1]), _SETTLE_ROWS), latch)
+        elif settled is not None and settled[-1] and since is None:
+            tag = self.spec.targets[int(bn.nanargmax(detection.blame[-1]))]
+        return columns, AlarmState(since, tag, min(int(in_range_rows[-1]), _SETTLE_ROWS), latch, state.regime)
 
     def has_settled(self, alarm: Array, warm_up: int) -> bool:
         """Whether a replay that gave this `alarm` for its running rows began early enough to be exact."""

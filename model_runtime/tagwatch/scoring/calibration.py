@@ -66,6 +66,9 @@ class Line:
         score = score + 1e-9 * (1 + abs(score)) if score > usual else usual + 0.01
         return cls(score, score - usual, alarm_rows)
 
+    def level(self, score: Floats) -> Floats:
+        return np.maximum((score - (self.score - self.span)) / self.span, 0)
+
 
 def line_for_events(tensors: Tensors, rate: float) -> Line:
     """For rows that are independent of each other: the lowest healthy score that at most `rate` exceed."""

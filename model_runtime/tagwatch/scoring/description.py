@@ -3,6 +3,9 @@
 from typing import Any
 
 from tagwatch.scoring.model import Model
+from tagwatch.scoring.summary import number
+
+_NAMED_TAGS = 5
 
 
 def describe(model: Model) -> dict[str, Any]:
@@ -16,7 +19,7 @@ def describe(model: Model) -> dict[str, Any]:
         "tags": model.spec.tags,
         "targetTags": list(model.spec.targets),
         "warmUpRows": model.warm_up,
-        "alarm": model.alarms.describe(),
+        "alarm": describe_alarm(model),
         **{
             key: report[key]
             for key in ("data", "thresholds", "scores", "quality", "verdict")
@@ -24,3 +27,17 @@ def describe(model: Model) -> dict[str, Any]:
         },
         "spec": model.spec.model_dump(mode="json", exclude_none=True),
     }
+
+
+def describe_alarm(model: Model) -> dict[str, Any]:
+    """The alarm setting, with the size of fault that it takes in each tag."""
+    described, faults = model.alarms.describe(), model.detector.smallest_faults(model.alarms.line.score)
+    described["smallestFaults"] = {tag: fault.size for tag, fault in faults.items()}
+    if dulled := [f"{tag} (±{number(fault.size)})" for tag, fault in faults.items() if fault.dulled]:
+        more = f" and {len(dulled) - _NAMED_TAGS} more" if len(dulled) > _NAMED_TAGS else ""
+        described["summary"].append(
+            f"These tags drifted or stepped in training, so only large faults in them alarm: "
+            f"{', '.join(dulled[:_NAMED_TAGS])}{more}. If that was a fault or a repair, train without it "
+            "(training.exclude, training.notBefore)."
+        )
+    return described

@@ -12,6 +12,7 @@ from tagwatch.scoring.outputs import Outputs
 from tagwatch.scoring.tails import stretches
 
 _NAMED_TAGS = 5
+_TELLING_ROWS = 48
 
 
 def find_events(model: Model, outputs: Outputs) -> list[dict[str, Any]]:
@@ -39,7 +40,11 @@ def _rank_tags(
     """The tags with the most blame, each with its reading and expected value at the event's peak."""
     blame = np.nan_to_num(during.blame)
     # Rows that only hysteresis keeps in the event say little about its cause.
-    total = np.nan_to_num(during["alarm-level"]) ** 2 @ blame
+    weights = np.nan_to_num(during["alarm-level"]) ** 2
+    # In a long event, what came first and what made it worst would be lost in the whole.
+    parts = slice(None), slice(_TELLING_ROWS), slice(max(peak + 1 - _TELLING_ROWS, 0), peak + 1)
+    sums = [weights[rows] @ blame[rows] for rows in parts]
+    total = np.average([each / (each.sum() or 1.0) for each in sums], axis=0, weights=(2, 1, 1))
     limits = model.alarms.tensors["freeze_limits"]
     stood = sensors.longest_repeats(
         outputs.actual[max(first - sensors.LONGEST_FREEZE, 0) : first + len(during)], len(during)

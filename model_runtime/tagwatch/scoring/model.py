@@ -42,7 +42,13 @@ class Model:
         self.step: int = report["data"]["stepNanoseconds"]  # the usual time between rows
         self.max_gap: int | None = report["data"]["maxGapNanoseconds"]
         self.detector = detectors.restore(self.spec, section(tensors, "detector/"))
-        self.alarms = Alarms(self.spec, section(tensors, "alarms/"), self.step, self.detector.settling_rows)
+        self.alarms = Alarms(
+            self.spec,
+            section(tensors, "alarms/"),
+            self.step,
+            self.detector.settling_rows,
+            self.detector.has_regimes,
+        )
         # Whether a few rows take so little time that handing them to a thread would cost more.
         self.quick = not self.spec.detector.lstm and sum(array.nbytes for array in tensors.values()) < 2**20
         self._inputs, self._targets = tuple(self.spec.tags), self.spec.targets

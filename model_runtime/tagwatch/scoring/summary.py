@@ -62,6 +62,7 @@ def tags(described: dict[str, Any]) -> list[Row]:
         unit = described["spec"].get("tagOptions", {}).get(tag, {}).get("unit", "")
         found = described["quality"].get("tags", {}).get(tag, {})
         threshold = described["thresholds"]["tags"].get(tag)
+        fault = described["alarm"]["smallestFaults"].get(tag)
         notes = [word for word in ("dead", "constant") if found.get(word)]
         notes += ["not a target"] if described["targetTags"] and tag not in described["targetTags"] else []
         notes += [f"invalid: {', '.join(found['invalidValues'])}"] if found.get("invalidValues") else []
@@ -70,6 +71,7 @@ def tags(described: dict[str, Any]) -> list[Row]:
             {
                 "Tag": tag,
                 "Threshold": "" if threshold is None else f"{number(threshold)} {unit}".strip(),
+                "Alarms at": "" if fault is None else f"±{number(fault)} {unit}".strip(),
                 "R²": number(described["scores"].get("r2", {}).get("tags", {}).get(tag, {}).get("mean")),
                 **{word.capitalize(): f"{found.get(word, 0):,}" for word in ("missing", "invalid", "frozen")},
                 "Notes": "; ".join(notes),

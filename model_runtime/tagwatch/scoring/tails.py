@@ -11,6 +11,7 @@ _FEWEST_ROWS = 12  # beyond the highest quantile that is read from the scores
 _BLOCKS = 9
 _BRIEF_ROWS = 6
 _FAULTS = ((_BRIEF_ROWS, 5.0), (24, 1.5))  # rows and alarm level: a milder episode must last longer
+_MILD_ROWS = 48
 _MOST_FAULTY = 0.3
 
 
@@ -30,15 +31,32 @@ def suspected_faults(scores: Floats) -> Flags:
 
     Whatever recurs in most blocks of the history, such as a daily start, is part of health.
     """
-    if len(scores) < 3 * _BLOCKS * _FEWEST_ROWS:
+    if (levels := _levels(scores)) is None:
         return np.zeros(len(scores), dtype=bool)
-    blocks = [np.sort(block) for block in np.array_split(scores, _BLOCKS)]
+    held = np.any([bn.move_min(levels, rows) > level for rows, level in _FAULTS], axis=0)
+    return _if_few(episodes_with(bn.move_max(levels, _BRIEF_ROWS, 1) > 0.5, held))
+
+
+def mild_faults(scores: Floats) -> Flags:
+    """The rows of long episodes that are mostly over the line of the rest of the history, however little."""
+    if (levels := _levels(scores)) is None:
+        return np.zeros(len(scores), dtype=bool)
+    half = _MILD_ROWS // 2
+    around = bn.move_median(np.append(levels, np.full(half, np.nan)), _MILD_ROWS, 1)[half:]
+    return _if_few(episodes_with(around > 0.5, bn.move_min(around, half) > 1))
+
+
+def _levels(scores: Floats) -> Floats | None:
+    """0 at the usual score, and 1 at the median of the blocks' own lines. None if there is no telling."""
+    if len(scores) < 3 * _BLOCKS * _FEWEST_ROWS:
+        return None
     usual = float(np.median(scores))
-    span = float(np.median([extrapolate(block, 0.001) for block in blocks])) - usual
-    held = np.any([bn.move_min(scores, rows) > usual + level * span for rows, level in _FAULTS], axis=0)
-    raised = bn.move_max(scores, _BRIEF_ROWS, 1) > usual + span / 2
-    faulty = episodes_with(raised, held)
-    return faulty if span > 0 and faulty.mean() <= _MOST_FAULTY else np.zeros_like(faulty)
+    line = float(np.median([extrapolate(np.sort(block), 0.001) for block in np.array_split(scores, _BLOCKS)]))
+    return (scores - usual) / (line - usual) if line > usual else None
+
+
+def _if_few(faulty: Flags) -> Flags:
+    return faulty if faulty.mean() <= _MOST_FAULTY else np.zeros_like(faulty)
 
 
 def episodes_with(raised: Flags, marks: Flags) -> Flags:

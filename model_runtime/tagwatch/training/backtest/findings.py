@@ -6,6 +6,7 @@ import numpy as np
 
 from tagwatch.frame import SECOND, format_time
 from tagwatch.scoring import tails
+from tagwatch.scoring.description import describe_alarm
 from tagwatch.scoring.events import find_events
 from tagwatch.scoring.summary import told_apart
 from tagwatch.spec import Duration
@@ -66,7 +67,7 @@ def findings(replay: Replay, periods: list[Period] | None) -> dict[str, Any]:
         "f1": hits / (hits + errors / 2) if faulty.any() else None,
         "outOfRangeShare": float(np.mean(outputs.columns.get("out-of-range", 0))),
         "retrainings": [{"time": format_time(at), **verdict} for at, verdict in replay.retrainings],
-        "alarm": replay.first.alarms.describe(),
+        "alarm": describe_alarm(replay.first),
     }
 
 
@@ -100,7 +101,7 @@ def facts(found: dict[str, Any]) -> dict[str, str]:
     if found["f1"] is not None:
         lines["F1 by row"] = f"{found['f1']:.3f}"
     if found["outOfRangeShare"]:
-        lines["Out of range"] = f"{found['outOfRangeShare']:.1%} of the rows, on which no alarm can be raised"
+        lines["Out of range"] = f"{found['outOfRangeShare']:.1%} of the rows, on which faults may be missed"
     return lines | {"Setting": " ".join(found["alarm"]["summary"])}
 
 

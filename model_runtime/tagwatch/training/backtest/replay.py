@@ -146,7 +146,11 @@ def _warmed(model: Model, frame: Frame, now: int) -> State:
 
 
 def _join(pieces: list[Outputs]) -> Outputs:
-    columns = {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0].columns}
+    # A retrained model may have `out-of-range` where the first had none.
+    columns = {
+        name: np.concatenate([piece.columns.get(name, np.zeros(len(piece), np.int8)) for piece in pieces])
+        for name in {name: None for piece in pieces for name in piece.columns}
+    }
     # An alarm from a model's warm-up may last into a stop and no further. The replay never saw it run.
     columns["alarm"] *= tails.episodes_with(columns["alarm"] > 0, ~np.isnan(columns["alarm-level"]))
     rows = {

@@ -9,6 +9,7 @@ from tagwatch.detectors.relations import Relations, features
 from tagwatch.frame import Array, Flags, Floats, Integers
 
 _FOLDS = 5
+_LEVEL_BLOCKS = 32
 _PAIR_PENALTY = 100  # times the others: the products are many, and most are noise
 _MOST_PAIRED = 12  # inputs; more span their interactions by themselves
 _PENALTIES = (1e6, 1.0, 1e-2, 1e-4)  # the first leaves only the mean
@@ -19,6 +20,8 @@ _REACH = 0.15  # of an input's range, by which its line runs on beyond the train
 class Fitted:
     tensors: dict[str, Array]
     residuals: Floats  # each row's, from a fit that never saw its block; NaN where the target is missing
+    # From a fit that gave each short block a level of its own, so that a lasting fault could not bend it.
+    unbent: Floats
 
 
 def fit_relations(inputs: Floats, actual: Floats, targets: Integers, used: Flags, distrust: Floats) -> Fitted:
@@ -53,6 +56,9 @@ def fit_relations(inputs: Floats, actual: Floats, targets: Integers, used: Flags
     errors = np.nansum(residuals[:, used] ** 2, axis=1)
     best, each = errors.argmin(axis=0), np.arange(len(targets))
 
+    within = whole - _between_blocks(design, taught, used)
+    unbent = actual - design @ _solve(within, penalties, own, is_input)[0][best, :, each].T
+
     weights, bias = _solve(whole, penalties, own, is_input)
     weights = np.ascontiguousarray(weights[best, :, each].T)
     tensors = {
@@ -63,7 +69,7 @@ def fit_relations(inputs: Floats, actual: Floats, targets: Integers, used: Flags
         "bias": bias[best, each] - offset @ weights,
     }
     tensors["squared_slopes"] = _squared_slopes(tensors, inputs[used], targets).astype(np.float32)
-    return Fitted(tensors, np.ascontiguousarray(residuals[best, :, each].T))
+    return Fitted(tensors, np.ascontiguousarray(residuals[best, :, each].T), unbent)
 
 
 def _squared_slopes(tensors: dict[str, Array], inputs: Floats, targets: Integers) -> Floats:
@@ -89,6 +95,15 @@ def _products(design: Floats, taught: Floats) -> Floats:
     """The sums of products of (1, features) with (1, features, targets)."""
     joined = np.column_stack([np.ones(len(design)), design, taught])
     products: Floats = joined[:, : 1 + design.shape[1]].T @ joined
+    return products
+
+
+def _between_blocks(design: Floats, taught: Floats, used: Flags) -> Floats:
+    """The part of the `used` rows' products that the blocks' means account for."""
+    blocks = zip(*(np.array_split(each, _LEVEL_BLOCKS) for each in (design, taught, used * 1.0)), strict=True)
+    sums = np.array([np.concatenate([[w.sum()], w @ x, w @ y]) for x, y, w in blocks])
+    products: Floats = sums[:, : 1 + design.shape[1]].T @ (sums / np.maximum(sums[:, :1], 1))
+    products[0, 0] = 0.0  # the count of rows stays
     return products
 
 

@@ -7,20 +7,26 @@ from tagwatch.detectors.standard import known
 from tagwatch.frame import Floats
 
 _ENOUGH_SAMPLES = 60  # independent samples at which a tag's tolerance is twice its spread
-_DRIFT_BLOCKS = 8
-_DRIFT_WEIGHT, _WIDEST = 3.0, 60.0
+_DRIFT_BLOCKS, _MOVE_BLOCKS = 8, 16
+_RAMP = (_MOVE_BLOCKS**2 - 1) / 12  # the variance of a steady ramp, in squares of its move per block
+_DRIFT_WEIGHT, _WIDEST = 3.0, 10.0
 
 
 def drift_tolerance(series: Floats) -> Floats:
     """How much further each column must be expected to drift, from how its level moved within the history.
 
     It compares the variance between eighths of the history with that within them, so a column that swings
-    about a steady level within each eighth is held to what it showed.
+    about a steady level within each eighth is held to what it showed. So is one that only stepped:
+    drift moves the level between most blocks, and a fault or a repair between a few.
     """
     variances = np.array([bn.nanvar(block, axis=0) for block in np.array_split(series, _DRIFT_BLOCKS)])
     within = known(bn.nanmean(variances, axis=0))
     between = np.maximum(known(bn.nanvar(series, axis=0)) - within, 0)
-    return np.minimum(1 + _DRIFT_WEIGHT * between / (within + 1e-12), _WIDEST)
+    levels = np.array([bn.nanmean(block, axis=0) for block in np.array_split(series, _MOVE_BLOCKS)])
+    by_noise = noise_variance(series) * _MOVE_BLOCKS / len(series)
+    usual_move = np.maximum(known(bn.nanmedian(np.diff(levels, axis=0) ** 2, axis=0)) - by_noise, 0)
+    drift = np.minimum(between, _RAMP * usual_move)
+    return np.minimum(1 + _DRIFT_WEIGHT * drift / (within + 1e-12), _WIDEST)
 
 
 def tolerance(series: Floats) -> Floats:
@@ -47,6 +53,11 @@ def memory(series: Floats) -> Floats:
 
 def mean_square(values: Floats) -> Floats:
     return known(bn.nanmean(values**2, axis=0))
+
+
+def noise_variance(series: Floats) -> Floats:
+    """The variance of what changes from one row to the next."""
+    return mean_square(np.diff(series, axis=0)) / 2
 
 
 def magnitude(values: Floats, share: float) -> Floats:

@@ -10,18 +10,19 @@ from tagwatch.detectors.contract import prefixed
 from tagwatch.detectors.inertia import off_beat
 from tagwatch.detectors.relations import Relations
 from tagwatch.detectors.scaling import Scaling, moments
-from tagwatch.detectors.standard import FORECAST_ROWS, RARE, known
+from tagwatch.detectors.standard import FORECAST_ROWS, RARE
 from tagwatch.frame import Flags, Floats, Integers
 from tagwatch.scoring import tails
 from tagwatch.spec import MachineSpec
 from tagwatch.training.fitters import Advance, FitTask
 from tagwatch.training.fitters.departure import fit_departure, fit_shift
 from tagwatch.training.fitters.disturbance import fit_disturbance
+from tagwatch.training.fitters.faults import faulty_rows
 from tagwatch.training.fitters.glitches import glitch_limits
 from tagwatch.training.fitters.inertia import fit_inertia
 from tagwatch.training.fitters.missing import worst_squared_shift
 from tagwatch.training.fitters.relations import Fitted, fit_relations
-from tagwatch.training.fitters.spreads import magnitude, mean_square, tolerance
+from tagwatch.training.fitters.spreads import mean_square, tolerance
 
 _MOST_READINGS = 2_000_000  # more add nothing to so few parameters
 _REFITS = 2
@@ -60,7 +61,7 @@ def _fit_one(task: FitTask) -> Tensors:
     related = _relate(values, len(task.spec.tags), targets, faulty)
     # A fault spoils the first fit, which blurs its own edges; a fit without it shows them.
     for _ in range(_REFITS):
-        suspect = _suspect(related)
+        suspect = faulty_rows(related.relations, related.floor)
         if (suspect == faulty).all():
             break
         faulty, related = suspect, _relate(values, len(task.spec.tags), targets, suspect)
@@ -72,7 +73,7 @@ def _fit_one(task: FitTask) -> Tensors:
     predict, residuals = Relations(relations.tensors, targets).predict, relations.residuals[~faulty]
     odd_steps = off_beat(np.diff(task.frame.time[rows[~faulty]], prepend=0), task.step)
     inertia, errors = fit_inertia(predict(filled), residuals, restarts, odd_steps, floor)
-    departure = fit_departure(errors, floor)
+    departure, wandered = fit_departure(errors, floor)
     shift, shift_centre, shift_limit = fit_shift(errors, floor)
     disturbance, unrest, is_noisy = fit_disturbance(scaled[~faulty], restarts, floor)
     usual = float(np.median(unrest))
@@ -103,6 +104,8 @@ def _fit_one(task: FitTask) -> Tensors:
         "inertia/step": np.array([task.step]),
         "row_variance": mean_square(residuals) + floor,
         "departure_variance": departure.variance,
+        "wandered": wandered,
+        "constant": bn.nanmax(healthy, axis=0)[targets] == bn.nanmin(healthy, axis=0)[targets],
         "shift_variance": shift.variance,
         "shift_centre": shift_centre,
         "shift_limit": shift_limit,
@@ -127,17 +130,6 @@ def _relate(values: Floats, inputs: int, targets: Integers, faulty: Flags) -> Re
     steps = sensors.resolution(healthy)[targets] / unit[targets]
     floor = np.where(steps > 0, steps, 1.0) ** 2 / 12
     return Related(origin, unit, scaled, scaling, filled, relations, floor)
-
-
-def _suspect(related: Related) -> Flags:
-    """The rows of lasting departures, by measures that the departures themselves cannot inflate."""
-    residuals = related.relations.residuals
-    means = standard.sustained(known(residuals - bn.nanmedian(residuals, axis=0)))
-    variance = (magnitude(np.where(np.isnan(residuals), np.nan, means), 0.7) / 1.036) ** 2 + related.floor
-    faulty = tails.suspected_faults(np.sqrt((means**2 / variance).max(axis=1)))
-    # A change that was never undone is likelier a new way of running, in which the model has to start.
-    faulty[tails.latest(~faulty)[-1] + 1 :] = False
-    return faulty
 
 
 def _units(values: Floats) -> tuple[Floats, Floats]:
