@@ -38,8 +38,8 @@ class Detector(ABC):
     certain_score: float = math.inf
     # The further outputs that `run` gives, each with its null: NaN, or None for text.
     extras: Mapping[str, float | None] = {}
-    # Whether the machine may settle into a new way of running. If so, `run` gives `firm` scores.
-    has_regimes: bool = False
+    # Whether the machine was given to bursts and changes of habit in training. Only then is there a `firm`.
+    erratic: bool = False
 
     def __init__(self, spec: MachineSpec, tensors: Tensors) -> None:
         self.spec = spec

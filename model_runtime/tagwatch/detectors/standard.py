@@ -26,7 +26,7 @@ _CHUNK_READINGS = 12_000  # whose intermediate arrays stay in the cache
 _KNEE, _BEND = 1.25, 4.0  # from where a departure is compressed, and how hard
 DISTURBANCE_ROWS = 48
 _REGIME_TAGS = 3  # beyond their ranges at once; two may well be one fault
-_OVERSHOOT_ERRORS = 7  # the departure that an overshoot counts as, if related tags share it
+ERRATIC = 7.0**2  # a rare departure, in squared standard errors, beyond which a machine counts as erratic
 LARGEST = 1e6  # standard deviations; more would swamp the running sums and say nothing new
 # Half of the weight fades within a few rows, for short upsets, and half slowly, for lasting unrest.
 _DECAYS = np.array([[0.6], [0.935]]) ** np.arange(DISTURBANCE_ROWS)
@@ -71,10 +71,7 @@ class Standard(Detector):
         longest_window = inertia.ROWS + SHIFT_ROWS if lagging else DISTURBANCE_ROWS
         self.glitchy = bool(np.isfinite(tensors["glitch_limits"][1]).any())
         self.warm_up = max(FORECAST_ROWS + longest_window, longest_freeze) + self.glitchy * SCREENED_ROWS
-        # On a calm machine a shared overshoot is over the line by itself, so it could never settle.
-        self.has_regimes = self.inputs >= _REGIME_TAGS and bool(
-            tensors["bounds"][0, 1] > _OVERSHOOT_ERRORS**2
-        )
+        self.erratic = bool(tensors["bounds"][0, 1] > ERRATIC)
         self.constant = tensors["constant"] if tensors["constant"].any() else None
         if self.inertia:
             self.settling_rows = self.inertia.settling_rows(tensors["departure_variance"]) + DEPARTURE_ROWS
@@ -140,7 +137,7 @@ class Standard(Detector):
         # Whitening mixes the tags, so a disturbance is blamed on each tag's own surprise.
         unusual += damped(surprises**2 / (learnt["surprise_variance"] + doubts.readings))
         blame = _share_out(rarity, np.array([damped(departures), damped(shifts), unusual]))
-        firm = self._firm(scaled[:, : self.inputs], departures, shifts) if self.has_regimes else None
+        firm = self._firm(scaled[:, : self.inputs], departures, shifts) if self.erratic else None
         if any_frozen:
             least = np.where(frozen[:, targets].any(axis=1), learnt["frozen_score"], -np.inf)
             score, firm = np.maximum(score, least), None if firm is None else np.maximum(firm, least)
@@ -189,7 +186,7 @@ class Standard(Detector):
         overshoot = bn.move_max(known(self.relations.overshoot(recent)), DEPARTURE_ROWS, axis=0)[
             FORECAST_ROWS:
         ]
-        doubt = (overshoot / _OVERSHOOT_ERRORS) ** 2 @ learnt["squared_slopes"]
+        doubt = overshoot**2 @ learnt["squared_slopes"]
         departure = (departures / (1 + doubt / learnt["departure_variance"])).max(axis=1)
         shift = (shifts / (1 + doubt / learnt["shift_variance"])).max(axis=1)
         firm = rarities(np.array([departure, shift]), learnt["bounds"][:2]).max(axis=0)

@@ -17,7 +17,7 @@ from tagwatch.spec import Duration, MachineSpec
 _LINGER_ROWS = 72  # the longest that an alarm stays open under the line, which bounds a restart's replay
 _SETTLE_ROWS = 12  # for a detector's windows to refill after a gap, or to empty after a spell out of range
 _LASTING_ROWS, _LASTING_TIME = 24, 3600 * SECOND
-_LASTING_UNTIMED_ROWS = 60
+_LASTING_UNTIMED_ROWS, _LASTING_ERRATIC_ROWS = 60, 240
 _RARE_ENOUGH = 0.02
 _YEAR = 365 * 86_400 * SECOND
 _EPISODES_TO_TELL = 3
@@ -54,7 +54,7 @@ class Alarms:
         tensors: Tensors,
         step: int,
         settling_rows: int = 0,
-        has_regimes: bool = False,
+        erratic: bool = False,
     ) -> None:
         self.spec, self.tensors, self.step = spec, tensors, step
         self._refill_rows = min(max(settling_rows, _SETTLE_ROWS), _LINGER_ROWS - 1)
@@ -67,10 +67,11 @@ class Alarms:
             shaped = spec.detector.kind == "standard"
             self.line = calibration.line_for_series(tensors, rate, waiting_rows, shaped)
             self.release, self.warm_up = calibration.RELEASE, waiting_rows + _LINGER_ROWS + self._refill_rows
-        self._regime_rows = has_regimes * regime.window_rows(step, bool(tensors["timed"][0]))
+        self._regime_rows = erratic * regime.window_rows(step, bool(tensors["timed"][0]))
         self.warm_up += self._regime_rows
-        # At a high rate, false alarms would chain into an intermittent fault of their own.
+        # At a high rate, or on an erratic machine, false alarms would soon chain into an intermittent fault.
         lasting = max(_LASTING_ROWS, _LASTING_TIME / step) if tensors["timed"][0] else _LASTING_UNTIMED_ROWS
+        lasting = max(lasting, erratic * _LASTING_ERRATIC_ROWS)
         self._lasting_rows = lasting if rate <= _RARE_ENOUGH and not spec.detector.sequence else math.inf
         self._explaining = spec.explaining_columns
         self._percent = 100 / int(tensors["below"][-1])

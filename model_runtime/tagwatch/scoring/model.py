@@ -47,7 +47,7 @@ class Model:
             section(tensors, "alarms/"),
             self.step,
             self.detector.settling_rows,
-            self.detector.has_regimes,
+            self.detector.erratic,
         )
         # Whether a few rows take so little time that handing them to a thread would cost more.
         self.quick = not self.spec.detector.lstm and sum(array.nbytes for array in tensors.values()) < 2**20

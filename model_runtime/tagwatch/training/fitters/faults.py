@@ -12,18 +12,20 @@ from tagwatch.training.fitters.departure import recent_means
 from tagwatch.training.fitters.relations import Fitted
 from tagwatch.training.fitters.spreads import magnitude
 
+_NEVER_UNDONE = 0.5  # of the rows since a change; the rest may be dips
+
 
 def faulty_rows(relations: Fitted, floor: Floats) -> Flags:
     """A brief fault shows best to a fit that never saw it, and a long one to a fit that it could not bend."""
-    brief = tails.suspected_faults(_worst_departure(relations.residuals, floor, 0.7))
-    long = tails.mild_faults(_worst_departure(relations.unbent, floor, 0.5))
-    return _ended(brief) | _ended(long)
-
-
-def _ended(faulty: Flags) -> Flags:
-    """A change that was never undone is likelier a new way of running, in which the model has to start."""
-    ended: Flags = faulty & (np.arange(len(faulty)) < tails.latest(~faulty)[-1])
-    return ended
+    held_out = _worst_departure(relations.residuals, floor, 0.7)
+    faulty = tails.suspected_faults(held_out) | tails.mild_faults(
+        _worst_departure(relations.unbent, floor, 0.5)
+    )
+    # A change that was never undone is likelier a new way of running, in which the model has to start.
+    share_from_here = np.cumsum(faulty[::-1])[::-1] / np.arange(len(faulty), 0, -1)
+    if len(lasting := np.flatnonzero(faulty & (share_from_here > _NEVER_UNDONE))):
+        faulty[lasting[0] :] = tails.suspected_faults(held_out[lasting[0] :])
+    return faulty
 
 
 def _worst_departure(residuals: Floats, floor: Floats, healthy_share: float) -> Floats:

@@ -13,7 +13,7 @@ _LEVEL_BLOCKS = 32
 _PAIR_PENALTY = 100  # times the others: the products are many, and most are noise
 _MOST_PAIRED = 12  # inputs; more span their interactions by themselves
 _PENALTIES = (1e6, 1.0, 1e-2, 1e-4)  # the first leaves only the mean
-_REACH = 0.15  # of an input's range, by which its line runs on beyond the training rows
+_REACH = 0.3  # of an input's range, by which its line runs on beyond the training rows
 
 
 @dataclass(frozen=True)

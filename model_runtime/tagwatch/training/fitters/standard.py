@@ -10,7 +10,7 @@ from tagwatch.detectors.contract import prefixed
 from tagwatch.detectors.inertia import off_beat
 from tagwatch.detectors.relations import Relations
 from tagwatch.detectors.scaling import Scaling, moments
-from tagwatch.detectors.standard import FORECAST_ROWS, RARE
+from tagwatch.detectors.standard import ERRATIC, FORECAST_ROWS, RARE
 from tagwatch.frame import Flags, Floats, Integers
 from tagwatch.scoring import tails
 from tagwatch.spec import MachineSpec
@@ -79,6 +79,9 @@ def _fit_one(task: FitTask) -> Tensors:
     usual = float(np.median(unrest))
     rare = max(tails.extrapolate(np.sort(unrest), RARE), usual + 0.1)
     bounds = np.array([departure.bounds, shift.bounds, (usual, rare)])
+    if bounds[0, 1] > ERRATIC:
+        # Such a machine's levels keep shifting, whether or not they did in training.
+        bounds[1, 1] = max(bounds[1, 1], ERRATIC)
     scores = standard.rarities(np.array([departure.healthy, shift.healthy, unrest]), bounds).max(axis=0)
 
     held_out = np.full(len(task.frame), np.nan)
