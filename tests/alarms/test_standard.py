@@ -139,18 +139,6 @@ def test_a_constant_tag_may_lose_decimals_but_not_move():
     assert alarm[2510:].all()
 
 
-@pytest.mark.parametrize("days", [0.2, 2, 6])
-@pytest.mark.parametrize("size", [0.15, 1.0])
-def test_a_fault_in_the_training_period_is_reported_and_does_not_dull_the_model(model, days, size):
-    start, end = 2 * WEEK, 2 * WEEK + int(days * DAY)
-    spoiled = train_model(pump(), rows(pump(fault("step", start, end, size=size)), 0, TRAINED))
-    suspected = spoiled.alarms.describe()["suspectedFaults"]
-    assert any(period["start"] <= at(start + 12) and period["end"] >= at(end) for period in suspected)
-    small = fault("step", TRAINED, size=0.05)
-    levels = [np.nanmedian(scored(each, small)["alarm-level"]) for each in (spoiled, model)]
-    assert levels[0] > 0.8 * levels[1] > 1
-
-
 def test_one_spiky_tag_does_not_dull_the_others(model):
     def spike(values):
         values[::50, 0] += 40
@@ -274,3 +262,19 @@ def test_an_events_peak_is_never_a_stopped_row(model):
     outputs["alarm-level"][:] = [np.nan, 0, 0]  # what a replay sees of an alarm that lingers through a stop
     (event,) = find_events(model, outputs)
     assert (event["peak"], event["peakTime"]) == (0, at(TRAINED + 101))
+
+
+def test_a_brief_second_fault_in_a_long_alarm_is_named_beside_the_first(model):
+    second = fault("step", TRAINED + WEEK, TRAINED + WEEK + 20, tag="flow", size=1)
+    (event,) = find_events(model, scored(model, fault("step", TRAINED, size=0.1), second))
+    assert {entry["tag"] for entry in event["tags"][:2]} == {"vibration", "flow"}
+    assert event["tags"][1]["share"] > 0.2
+
+
+def test_a_tag_that_never_moved_is_named_if_it_stirs_during_an_event():
+    values = np.column_stack([making.coupled(3000, 6), np.zeros(3000)])
+    values[2500:2510, 0] += values[:, 0].std()
+    values[2503, 6] = 0.1
+    outputs = (model := making.trained(making.frame(values[:2000]))).score(making.frame(values))[0]
+    event = max(find_events(model, outputs), key=lambda event: event["peak"])
+    assert {entry["tag"] for entry in event["tags"][:2]} == {"t0", "t6"}

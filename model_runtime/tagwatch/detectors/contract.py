@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from tagwatch.frame import Array, Floats, Frame
 from tagwatch.spec import MachineSpec
 
@@ -20,8 +22,16 @@ class Detection:
     score: Floats  # larger is worse
     blame: Floats  # rows by targets: how much each target adds to the score
     extras: dict[str, Array] = field(default_factory=dict)  # further outputs, by their public names
-    # Where several tags are beyond their trained ranges, the score that no new load explains; elsewhere NaN.
-    firm: Floats | None = None
+    # The score and the blame that no new load explains. Its score is NaN where no new load is in sight.
+    firm: "Detection | None" = None
+
+
+def join(parts: list[Detection]) -> Detection:
+    """Of a detector with no extras."""
+    columns = zip(*((part.expected, part.score, part.blame) for part in parts), strict=True)
+    expected, score, blame = map(np.concatenate, columns)
+    firm = [part.firm for part in parts if part.firm]
+    return Detection(expected, score, blame, firm=join(firm) if firm else None)
 
 
 class SmallestFault(NamedTuple):
@@ -59,6 +69,10 @@ class Detector(ABC):
     def after_gap(self, state: Any) -> Any:
         """What is left of the state after a stop or a gap."""
         return None
+
+    def strangeness(self, readings: Floats) -> Floats | float:
+        """By how much each target's blame counts in an event with these readings of the targets."""
+        return 1.0
 
     def smallest_faults(self, line: float) -> dict[str, SmallestFault]:
         """By target, for a line at this score. Empty if the detector cannot say."""

@@ -12,7 +12,7 @@ import bottleneck as bn
 import numpy as np
 
 from tagwatch.detectors import inertia, sensors
-from tagwatch.detectors.contract import Detection, Detector, SmallestFault, Tensors, section
+from tagwatch.detectors.contract import Detection, Detector, SmallestFault, Tensors, join, section
 from tagwatch.detectors.relations import Relations
 from tagwatch.detectors.scaling import Scaling
 from tagwatch.detectors.sensors import SCREENED_ROWS
@@ -86,11 +86,7 @@ class Standard(Detector):
         for time, values in zip(np.split(frame.time, cuts), np.split(frame.values, cuts), strict=True):
             part, state = self._run(time, values, state)
             parts.append(part)
-        expected, score, blame = map(
-            np.concatenate, zip(*((p.expected, p.score, p.blame) for p in parts), strict=True)
-        )
-        firm = [part.firm for part in parts if part.firm is not None]
-        return Detection(expected, score, blame, firm=np.concatenate(firm) if firm else None), state
+        return join(parts), state
 
     def _run(self, time: Integers, values: Floats, state: Recent) -> tuple[Detection, Recent]:
         learnt, targets = self.tensors, self.target_columns
@@ -133,24 +129,19 @@ class Standard(Detector):
         measures = np.array([departures.max(axis=1), shifts.max(axis=1), faded(unrest)[DISTURBANCE_ROWS:]])
         rarity = rarities(measures, learnt["bounds"])
 
-        score = rarity.max(axis=0)
         # Whitening mixes the tags, so a disturbance is blamed on each tag's own surprise.
-        unusual += damped(surprises**2 / (learnt["surprise_variance"] + doubts.readings))
-        blame = _share_out(rarity, np.array([damped(departures), damped(shifts), unusual]))
-        firm = self._firm(scaled[:, : self.inputs], departures, shifts) if self.erratic else None
-        if any_frozen:
-            least = np.where(frozen[:, targets].any(axis=1), learnt["frozen_score"], -np.inf)
-            score, firm = np.maximum(score, least), None if firm is None else np.maximum(firm, least)
-            blame += frozen[:, targets] * score[:, None] ** 2
-        if self.constant is not None:
-            # A tag that never moved has no scale to be judged by, and any move of it is worth a mention.
-            stirred = self.constant & (repeats[:, targets] == 0) & (np.abs(actual) > 1e-9)
-            blame += stirred * score[:, None] ** 2 / 2
-        if bn.anynan(actual):
-            blame[np.isnan(actual)] = np.nan
-            score[np.isnan(actual).all(axis=1)] = np.nan
-
+        surprising = damped(surprises**2 / (learnt["surprise_variance"] + doubts.readings))
+        blame = _share_out(rarity, np.array([damped(departures), damped(shifts), unusual + surprising]))
         expected = expected * learnt["unit"][targets] + learnt["origin"][targets]
+        found = Detection(expected, rarity.max(axis=0), blame)
+        if self.erratic:
+            squares, beyond = self._unexplained(np.array([departures, shifts]), scaled[:, : self.inputs])
+            rarity[:2] = rarities(squares.max(axis=2), learnt["bounds"][:2])
+            blame = _share_out(rarity, np.array([*damped(squares), surprising]))
+            found.firm = Detection(expected, np.where(beyond, rarity[:2].max(axis=0), np.nan), blame)
+        for each in filter(None, (found, found.firm)):
+            self._add_sensors(each, actual, frozen[:, targets] if any_frozen else None, repeats)
+
         recent = Recent(
             unscreened[-SCREENED_ROWS:].copy(),
             readings[-FORECAST_ROWS:].copy(),
@@ -162,11 +153,19 @@ class Standard(Detector):
             repeats[-1].copy(),
             int(time[-1]),
         )
-        return Detection(expected, score, blame, firm=firm), recent
+        return found, recent
 
     def after_gap(self, state: Recent) -> Recent:
         """The windows start afresh, but a stop does not thaw a frozen sensor."""
         return self._fresh()._replace(last=state.last, repeats=state.repeats)
+
+    def strangeness(self, readings: Floats) -> Floats:
+        """A spike of a size that a tag has shown before says less than one that breaks its record."""
+        learnt, targets = self.tensors, self.target_columns
+        usual, below, above = learnt["extent"]
+        offsets = known(standardise(readings, learnt["origin"][targets], learnt["unit"][targets]) - usual)
+        weights: Floats = 0.25 + np.log1p(np.maximum(offsets / above, -offsets / below).max(axis=0) ** 2)
+        return weights
 
     def smallest_faults(self, line: float) -> dict[str, SmallestFault]:
         learnt = self.tensors
@@ -180,17 +179,30 @@ class Standard(Detector):
         )
         return dict(zip(self.spec.targets, faults, strict=True))
 
-    def _firm(self, recent: Floats, departures: Floats, shifts: Floats) -> Floats:
-        """A tag that is beyond its range along with those that explain it may only be following them."""
-        learnt = self.tensors
-        overshoot = bn.move_max(known(self.relations.overshoot(recent)), DEPARTURE_ROWS, axis=0)[
-            FORECAST_ROWS:
-        ]
-        doubt = overshoot**2 @ learnt["squared_slopes"]
-        departure = (departures / (1 + doubt / learnt["departure_variance"])).max(axis=1)
-        shift = (shifts / (1 + doubt / learnt["shift_variance"])).max(axis=1)
-        firm = rarities(np.array([departure, shift]), learnt["bounds"][:2]).max(axis=0)
-        return np.where((overshoot > 0).sum(axis=1) >= _REGIME_TAGS, firm, np.nan)
+    def _unexplained(self, squares: Floats, recent: Floats) -> tuple[Floats, Flags]:
+        """What a new load cannot explain of the departures and shifts, and the rows that may be under one.
+
+        A tag that is beyond its range along with those that explain it may only be following them.
+        """
+        learnt, overshoot = self.tensors, known(self.relations.overshoot(recent))
+        overshoot = bn.move_max(overshoot, DEPARTURE_ROWS, axis=0)[FORECAST_ROWS:]
+        variances = np.array([learnt["departure_variance"], learnt["shift_variance"]])[:, None]
+        unexplained = squares / (1 + overshoot**2 @ learnt["squared_slopes"] / variances)
+        return unexplained, (overshoot > 0).sum(axis=1) >= _REGIME_TAGS
+
+    def _add_sensors(self, found: Detection, actual: Floats, frozen: Flags | None, repeats: Integers) -> None:
+        """What frozen, stirring and missing readings do to the score and the blame."""
+        if frozen is not None:
+            least = np.where(frozen.any(axis=1), self.tensors["frozen_score"], -np.inf)
+            found.score = np.maximum(found.score, least)
+            found.blame += frozen * found.score[:, None] ** 2
+        if self.constant is not None:
+            # A tag that never moved has no scale to be judged by, and any move of it is worth a mention.
+            stirred = self.constant & (repeats[:, self.target_columns] == 0) & (np.abs(actual) > 1e-9)
+            found.blame += stirred * found.score[:, None] ** 2 / 2
+        if bn.anynan(actual):
+            found.blame[np.isnan(actual)] = np.nan
+            found.score[np.isnan(actual).all(axis=1)] = np.nan
 
     def _fresh(self) -> Recent:
         columns, targets = len(self.tensors["unit"]), len(self.relations.targets)

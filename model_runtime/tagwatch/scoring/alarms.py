@@ -90,7 +90,7 @@ class Alarms:
             rank[np.isnan(score)] = np.nan
         level, settled = self.line.level(score), None
         if self._regime_rows:
-            firm = np.full(len(score), np.nan) if detection.firm is None else self.line.level(detection.firm)
+            firm = self.line.level(detection.firm.score) if detection.firm else np.full(len(score), np.nan)
             level, settled, past = regime.discount(level, firm, self._regime_rows, state.regime)
             state = replace(state, regime=past)
         columns: dict[str, Array] = {

@@ -6,19 +6,20 @@ from typing import Any
 import numpy as np
 
 from tagwatch.detectors import sensors
-from tagwatch.frame import format_time
+from tagwatch.frame import Floats, format_time
 from tagwatch.scoring.model import Model
 from tagwatch.scoring.outputs import Outputs
-from tagwatch.scoring.tails import stretches
+from tagwatch.scoring.tails import latest, stretches
 
 _NAMED_TAGS = 5
-_TELLING_ROWS = 48
+_TELLING_ROWS, _PEAK_ROWS = 48, 12
+_RISING = 0.5  # the level from which rows lead up to an alarm
 
 
-def find_events(model: Model, outputs: Outputs) -> list[dict[str, Any]]:
-    """One event for each stretch of rows in alarm. `end` is the next row's time, or None while open."""
-    events = []
-    for first, after in stretches(outputs["alarm"]).tolist():
+def find_events(model: Model, outputs: Outputs, from_row: int = 0) -> list[dict[str, Any]]:
+    """One event for each stretch of alarm from `from_row` on. `end` is the next row's time, or None."""
+    events, spans = [], stretches(outputs["alarm"])
+    for first, after in spans[spans[:, 1] > from_row].tolist():
         during = outputs.take(slice(first, after))
         peak = int(np.nan_to_num(during["alarm-level"], nan=-1).argmax())
         tags = _rank_tags(model, outputs, first, during, peak) if outputs.targets else [_tokens(during, peak)]
@@ -38,13 +39,7 @@ def _rank_tags(
     model: Model, outputs: Outputs, first: int, during: Outputs, peak: int
 ) -> list[dict[str, Any]]:
     """The tags with the most blame, each with its reading and expected value at the event's peak."""
-    blame = np.nan_to_num(during.blame)
-    # Rows that only hysteresis keeps in the event say little about its cause.
-    weights = np.nan_to_num(during["alarm-level"]) ** 2
-    # In a long event, what came first and what made it worst would be lost in the whole.
-    parts = slice(None), slice(_TELLING_ROWS), slice(max(peak + 1 - _TELLING_ROWS, 0), peak + 1)
-    sums = [weights[rows] @ blame[rows] for rows in parts]
-    total = np.average([each / (each.sum() or 1.0) for each in sums], axis=0, weights=(2, 1, 1))
+    total = _blame(model, outputs, first, first + peak, first + len(during))
     limits = model.alarms.tensors["freeze_limits"]
     stood = sensors.longest_repeats(
         outputs.actual[max(first - sensors.LONGEST_FREEZE, 0) : first + len(during)], len(during)
@@ -59,7 +54,8 @@ def _rank_tags(
 
     def entry(column: int) -> dict[str, Any]:
         tag = outputs.targets[column]
-        row = int(blame[:, column].argmax()) if np.isnan(during.actual[peak, column]) else peak
+        unread = np.isnan(during.actual[peak, column])
+        row = int(np.nan_to_num(during.blame[:, column]).argmax()) if unread else peak
         options = model.spec.tag_options.get(tag)
         return {
             "tag": tag,
@@ -71,6 +67,21 @@ def _rank_tags(
         }
 
     return [entry(column) for column in named]
+
+
+def _blame(model: Model, outputs: Outputs, first: int, peak: int, after: int) -> Floats:
+    """Each target's part in an event, and in the rise that led to it."""
+    before = outputs["alarm-level"][max(first - _TELLING_ROWS, 0) : first]
+    start = first - len(before) + 1 + latest(~(before > _RISING)).max(initial=-1)
+    rows = outputs.take(slice(start, after))
+    # Rows that only hysteresis keeps in the event say little about its cause.
+    weights, blame = np.nan_to_num(rows["alarm-level"]) ** 2, np.nan_to_num(rows.blame)
+    # In a long event, what came first and what made it worst would be lost in the whole.
+    to_peak = peak + 1 - start
+    parts = slice(None), slice(_TELLING_ROWS), slice(max(to_peak - _PEAK_ROWS, 0), to_peak)
+    sums = [weights[part] @ blame[part] for part in parts]
+    shares: Floats = np.average([each / (each.sum() or 1.0) for each in sums], axis=0, weights=(2, 1, 1))
+    return shares * model.detector.strangeness(rows.actual)
 
 
 def _tokens(during: Outputs, peak: int) -> dict[str, Any]:

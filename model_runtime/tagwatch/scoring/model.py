@@ -120,6 +120,11 @@ class Model:
         columns["anomaly-score"] = detection.score
         alarm_columns, alarm_state = self.alarms.run(frame, breaks, detection, state.alarm)
         columns |= alarm_columns | detection.extras
+        blame = detection.blame
+        if detection.firm:
+            # The tags of a load that has settled are no longer to blame for being where they are.
+            settled = (columns["out-of-range"] > 0) & ~np.isnan(detection.firm.score)
+            blame = np.where(settled[:, None], detection.firm.blame, blame)
         outputs = Outputs(
             frame.time,
             frame.timed,
@@ -128,7 +133,7 @@ class Model:
             self._targets,
             columns,
             actual,
-            detection.blame,
+            blame,
         )
         if not len(frame):
             return outputs, state

@@ -65,9 +65,9 @@ def place(
     whole.expected[rows] = part.expected[picked]
     whole.score[rows] = part.score[picked]
     whole.blame[rows] = part.blame[picked]
-    if part.firm is not None:
-        whole.firm = np.full(len(whole.score), np.nan) if whole.firm is None else whole.firm
-        whole.firm[rows] = part.firm[picked]
+    if part.firm:
+        whole.firm = whole.firm or blank(*whole.blame.shape)
+        place(whole.firm, rows, part.firm, picked)
     for name, column in part.extras.items():
         if name not in whole.extras:
             missing = None if column.dtype == object else np.nan

@@ -37,10 +37,7 @@ def range_with_events(
     outputs = _score_with_past(model, source, start, end)
     first = int(np.searchsorted(outputs.time, start))
     in_range = outputs.take(slice(first, None))
-    if not len(in_range):
-        return in_range, []
-    calm = np.flatnonzero(outputs["alarm"][: first + 1] == 0)
-    return in_range, find_events(model, outputs.take(slice(int(calm[-1]) if len(calm) else 0, None)))
+    return in_range, find_events(model, outputs, first) if len(in_range) else []
 
 
 def with_past(model: Model, source: data.Source, start: int, end: int) -> Frame:

@@ -67,6 +67,14 @@ def magnitude(values: Floats, share: float) -> Floats:
     return known(ordered[np.arange(len(ordered)), np.rint(share * last).astype(int)])
 
 
+def extent(values: Floats) -> Floats:
+    """Each standardised column's median, and how far it reaches below that and above."""
+    usual = known(bn.nanmedian(values, axis=0))
+    below, above = (magnitude(np.maximum(side * (values - usual), 0), 0.999) + 0.01 for side in (-1, 1))
+    # A tag that only spikes upwards has no room below, which is no reason to suspect it.
+    return np.array([usual, np.maximum(below, above / 10), np.maximum(above, below / 10)])
+
+
 def core_variance(values: Floats) -> Floats:
     """The variance of a Gaussian with the same central nine tenths, which spikes do not raise."""
     return (magnitude(values, 0.9) / 1.645) ** 2

@@ -17,16 +17,17 @@ from tagwatch.spec import MachineSpec
 from tagwatch.training.fitters import Advance, FitTask
 from tagwatch.training.fitters.departure import fit_departure, fit_shift
 from tagwatch.training.fitters.disturbance import fit_disturbance
-from tagwatch.training.fitters.faults import faulty_rows
+from tagwatch.training.fitters.faults import find_faults
 from tagwatch.training.fitters.glitches import glitch_limits
 from tagwatch.training.fitters.inertia import fit_inertia
 from tagwatch.training.fitters.missing import worst_squared_shift
 from tagwatch.training.fitters.relations import Fitted, fit_relations
-from tagwatch.training.fitters.spreads import mean_square, tolerance
+from tagwatch.training.fitters.spreads import extent, mean_square, tolerance
 
 _MOST_READINGS = 2_000_000  # more add nothing to so few parameters
 _REFITS = 2
 _DISTRUST = 1.5  # the power of its tolerance by which an input's ridge penalty grows
+_SHUNNING = 1e6
 
 
 class Related(NamedTuple):
@@ -58,13 +59,15 @@ def _fit_one(task: FitTask) -> Tensors:
     faulty, glitches = np.zeros(len(rows), dtype=bool), glitch_limits(values)
     if np.isfinite(glitches[1]).any():
         values = sensors.without_glitches(values, glitches)
-    related = _relate(values, len(task.spec.tags), targets, faulty)
+    shunned = np.zeros(len(targets), dtype=bool)
+    related = _relate(values, len(task.spec.tags), targets, faulty, shunned)
     # A fault spoils the first fit, which blurs its own edges; a fit without it shows them.
     for _ in range(_REFITS):
-        suspect = faulty_rows(related.relations, related.floor)
-        if (suspect == faulty).all():
+        suspect, changed = find_faults(related.relations, related.floor)
+        if (suspect == faulty).all() and not (changed & ~shunned).any():
             break
-        faulty, related = suspect, _relate(values, len(task.spec.tags), targets, suspect)
+        faulty, shunned = suspect, shunned | changed
+        related = _relate(values, len(task.spec.tags), targets, faulty, shunned)
     origin, unit, scaled, scaling, filled, relations, floor = related
     healthy = values[~faulty]
 
@@ -107,6 +110,8 @@ def _fit_one(task: FitTask) -> Tensors:
         "inertia/step": np.array([task.step]),
         "row_variance": mean_square(residuals) + floor,
         "departure_variance": departure.variance,
+        # Faults included: a tag that soars in every upset tells little about the next.
+        "extent": extent(scaled),
         "wandered": wandered,
         "constant": bn.nanmax(healthy, axis=0)[targets] == bn.nanmin(healthy, axis=0)[targets],
         "shift_variance": shift.variance,
@@ -122,13 +127,16 @@ def _fit_one(task: FitTask) -> Tensors:
     }
 
 
-def _relate(values: Floats, inputs: int, targets: Integers, faulty: Flags) -> Related:
+def _relate(values: Floats, inputs: int, targets: Integers, faulty: Flags, shunned: Flags) -> Related:
+    """`shunned` targets changed for good on the way, and would mislead the others."""
     healthy = values[~faulty]
     origin, unit = _units(healthy)
     scaled = standard.standardise(values, origin, unit)[:, targets]
     scaling = Scaling.fit(healthy[:, :inputs])
     filled = scaling.apply(values[:, :inputs])
-    relations = fit_relations(filled, scaled, targets, ~faulty, tolerance(filled[~faulty]) ** _DISTRUST)
+    distrust = tolerance(filled[~faulty]) ** _DISTRUST
+    distrust[targets[shunned & (targets < inputs)]] = _SHUNNING
+    relations = fit_relations(filled, scaled, targets, ~faulty, distrust)
     # A tag is known no better than its resolution. One that never moved gets a step of one unit.
     steps = sensors.resolution(healthy)[targets] / unit[targets]
     floor = np.where(steps > 0, steps, 1.0) ** 2 / 12
