@@ -118,8 +118,9 @@ METHODS = {"tagwatch": default_detector, "gordo": gordo, "pca": pca, "always": a
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
+    data = [*DATA_SETS, "simulated"]
     parser.add_argument(
-        "--data", nargs="+", choices=[*DATA_SETS, "simulated"], default=[*DATA_SETS, "simulated"]
+        "--data", nargs="+", choices=data, default=[name for name in data if name != "SMD-recut"]
     )
     parser.add_argument("--each", action="store_true", help="also give the figures of each file or machine")
     asked = parser.parse_args()
@@ -141,7 +142,7 @@ def main() -> None:
 def _report(name: str, method: str, scored: list[tuple[Case, Result]], each: bool) -> None:
     parts = {pair[0].name: [pair] for pair in scored if each} | {"whole": scored}
     for part, pairs in parts.items():
-        found = figures(pairs, pooled=name != "SMD")
+        found = figures(pairs, pooled=not name.startswith("SMD"))
         named = [hit for _, result in pairs for hit in result.named]
         faults = sum(len(case.causes) for case, _ in pairs)
         top = f"{np.mean(named):.3f} ({sum(named)} of {len(named)} found; {faults} labelled)" if named else ""

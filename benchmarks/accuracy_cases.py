@@ -42,6 +42,16 @@ def smd(data: Path) -> Iterator[Case]:
         yield Case(name, rows, len(train), labels, causes)
 
 
+def smd_recut(data: Path) -> Iterator[Case]:
+    """Each machine five times more, with rows cut from the start and the end of its training period."""
+    for case in smd(data):
+        for start, end in ((2000, 0), (7000, 0), (0, 400), (1000, 150), (4000, 1200)):
+            rows = case.rows[start:].reset_index(drop=True)
+            labels = np.append(np.full(end, np.nan), case.labels)
+            causes = [(first - start, after - start, tags) for first, after, tags in case.causes]
+            yield Case(f"{case.name}-{start}-{end}", rows, case.trained - start - end, labels, causes)
+
+
 def three_w(data: Path) -> Iterator[Case]:
     """Trained on the first 60% of each normal period. A transient counts as a fault."""
     for file in sorted(data.glob("3w/*/*.xz")):
@@ -60,4 +70,4 @@ def tennessee_eastman(data: Path) -> Iterator[Case]:
         yield Case(file.stem, rows, len(train), (np.arange(len(test)) >= 160) * 1.0)
 
 
-DATA_SETS = {"SKAB": skab, "SMD": smd, "3W": three_w, "TEP": tennessee_eastman}
+DATA_SETS = {"SKAB": skab, "SMD": smd, "SMD-recut": smd_recut, "3W": three_w, "TEP": tennessee_eastman}

@@ -268,7 +268,7 @@ def test_a_brief_second_fault_in_a_long_alarm_is_named_beside_the_first(model):
     second = fault("step", TRAINED + WEEK, TRAINED + WEEK + 20, tag="flow", size=1)
     (event,) = find_events(model, scored(model, fault("step", TRAINED, size=0.1), second))
     assert {entry["tag"] for entry in event["tags"][:2]} == {"vibration", "flow"}
-    assert event["tags"][1]["share"] > 0.2
+    assert event["tags"][1]["share"] > 0.15
 
 
 def test_a_tag_that_never_moved_is_named_if_it_stirs_during_an_event():

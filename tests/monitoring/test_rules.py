@@ -59,6 +59,21 @@ CASES = {
             expect("DataStale", 21),
         ],
     ),
+    "a machine stays out of range, through a short alarm": (
+        on_two_replicas("tagwatch_state", "1x29 stale _x4 1x40 stale", state="out of range"),
+        [
+            expect("MachineOutOfRange", 59),
+            expect(
+                "MachineOutOfRange",
+                61,
+                PUMP,
+                "info",
+                summary="pump-7 runs outside the range that it was trained on; look into it, or retrain",
+                link=LINK,
+            ),
+            expect("MachineOutOfRange", 95),
+        ],
+    ),
     "a failure that a retry mends pages nobody": (
         [series("tagwatch_training_failures", OPERATOR, "1x10 0 1x40")],
         [

@@ -13,6 +13,14 @@
       {{ with printf "topk(1, tagwatch_alarm_top_tag{namespace=%q,fleet=%q,machine=%q})"
       $labels.namespace $labels.fleet $labels.machine | query }}{{ . | first | label "tag" }}{{ end }}
     link: MACHINE_PAGE
+- alert: TagwatchMachineOutOfRange
+  # The look back carries it over short alarms and stops.
+  expr: max without (REPLICA, state) (last_over_time(tagwatch_state{state="out of range"}[15m])) == 1
+  for: 1h
+  labels: {severity: info}
+  annotations:
+    summary: "{{ $labels.machine }} runs outside the range that it was trained on; look into it, or retrain"
+    link: MACHINE_PAGE
 - alert: TagwatchDataStale
   expr: max without (REPLICA, state) (tagwatch_state{state=~"stale|source error"}) == 1
   for: STALE_FOR

@@ -2,7 +2,7 @@
 
 A departure is one tag that stays away from what the other tags imply: wear, a leak, a drifting sensor.
 A shift is a longer departure in a tag whose healthy spikes would hide it. Nothing in that model adapts,
-so a fault is never absorbed. A disturbance is many tags at once that move unexpectedly or stand at
+so wear is never absorbed. A disturbance is many tags at once that move unexpectedly or stand at
 unusual levels.
 """
 
@@ -13,24 +13,31 @@ import numpy as np
 
 from tagwatch.detectors import inertia, sensors
 from tagwatch.detectors.contract import Detection, Detector, SmallestFault, Tensors, join, section
+from tagwatch.detectors.measures import (
+    DEPARTURE_ROWS,
+    DISTURBANCE_ROWS,
+    FORECAST_ROWS,
+    LARGEST,
+    SHIFT_ROWS,
+    damped,
+    faded,
+    forecast,
+    known,
+    rarities,
+    share_out,
+    squares_at,
+    standardise,
+    sustained,
+)
 from tagwatch.detectors.relations import Relations
 from tagwatch.detectors.scaling import Scaling
 from tagwatch.detectors.sensors import SCREENED_ROWS
 from tagwatch.frame import Flags, Floats, Frame, Integers
 from tagwatch.spec import MachineSpec
 
-FORECAST_ROWS = sensors.ROUND_ROWS
-DEPARTURE_ROWS, SHIFT_ROWS = 6, 36
-RARE = 0.001  # the share of healthy rows at which each measure scores 1
-_CHUNK_READINGS = 12_000  # whose intermediate arrays stay in the cache
-_KNEE, _BEND = 1.25, 4.0  # from where a departure is compressed, and how hard
-DISTURBANCE_ROWS = 48
-_REGIME_TAGS = 3  # beyond their ranges at once; two may well be one fault
 ERRATIC = 7.0**2  # a rare departure, in squared standard errors, beyond which a machine counts as erratic
-LARGEST = 1e6  # standard deviations; more would swamp the running sums and say nothing new
-# Half of the weight fades within a few rows, for short upsets, and half slowly, for lasting unrest.
-_DECAYS = np.array([[0.6], [0.935]]) ** np.arange(DISTURBANCE_ROWS)
-_FADING = (_DECAYS / _DECAYS.sum(axis=1, keepdims=True)).mean(axis=0)
+_REGIME_TAGS = 3  # beyond their ranges at once; two may well be one fault
+_CHUNK_READINGS = 12_000  # whose intermediate arrays stay in the cache
 
 
 class Recent(NamedTuple):
@@ -131,13 +138,13 @@ class Standard(Detector):
 
         # Whitening mixes the tags, so a disturbance is blamed on each tag's own surprise.
         surprising = damped(surprises**2 / (learnt["surprise_variance"] + doubts.readings))
-        blame = _share_out(rarity, np.array([damped(departures), damped(shifts), unusual + surprising]))
+        blame = share_out(rarity, np.array([damped(departures), damped(shifts), unusual + surprising]))
         expected = expected * learnt["unit"][targets] + learnt["origin"][targets]
         found = Detection(expected, rarity.max(axis=0), blame)
         if self.erratic:
             squares, beyond = self._unexplained(np.array([departures, shifts]), scaled[:, : self.inputs])
             rarity[:2] = rarities(squares.max(axis=2), learnt["bounds"][:2])
-            blame = _share_out(rarity, np.array([*damped(squares), surprising]))
+            blame = share_out(rarity, np.array([*damped(squares), surprising]))
             found.firm = Detection(expected, np.where(beyond, rarity[:2].max(axis=0), np.nan), blame)
         for each in filter(None, (found, found.firm)):
             self._add_sensors(each, actual, frozen[:, targets] if any_frozen else None, repeats)
@@ -169,10 +176,8 @@ class Standard(Detector):
 
     def smallest_faults(self, line: float) -> dict[str, SmallestFault]:
         learnt = self.tensors
-        usual, rare = learnt["bounds"][:2].T
-        rarity = min(line, _KNEE) + np.expm1(_BEND * max(line - _KNEE, 0)) / _BEND
         variances = np.array([learnt["departure_variance"], learnt["shift_variance"]])
-        departure, shift = np.sqrt(np.maximum(usual + rarity * (rare - usual), 0)[:, None] * variances)
+        departure, shift = np.sqrt(squares_at(line, learnt["bounds"])[:, None] * variances)
         sizes = np.minimum(departure, np.where(shift < learnt["shift_limit"], shift, np.inf))
         faults = map(
             SmallestFault, (sizes * learnt["unit"][self.target_columns]).tolist(), learnt["wandered"]
@@ -233,55 +238,3 @@ class Standard(Detector):
         in_surprises = own + unforecast * learnt["surprise_variance"]
         in_residuals = own + in_inputs @ learnt["squared_slopes"] + missing @ learnt["missing_shift"]
         return Doubts(own, in_residuals, in_surprises @ learnt["whitening"] ** 2)
-
-
-def standardise(values: Floats, origin: Floats, unit: Floats) -> Floats:
-    scaled: Floats = np.minimum(np.maximum((values - origin) / unit, -LARGEST), LARGEST)
-    return scaled
-
-
-def known(values: Floats) -> Floats:
-    """What is missing counts as no evidence."""
-    return np.where(np.isnan(values), 0.0, values) if bn.anynan(values) else values
-
-
-def forecast_inputs(recent: Floats) -> tuple[Floats, Floats]:
-    """The last reading and the recent mean, for each row after the first `FORECAST_ROWS`."""
-    before = slice(FORECAST_ROWS - 1, -1)
-    return recent[before], bn.move_mean(recent, FORECAST_ROWS, 1, axis=0)[before]
-
-
-def forecast(recent: Floats, weights: Floats) -> Floats:
-    last, mean = forecast_inputs(recent)
-    expected: Floats = weights[0] * last + weights[1] * mean
-    return expected
-
-
-def sustained(residuals: Floats, rows: int = DEPARTURE_ROWS) -> Floats:
-    means: Floats = bn.move_sum(residuals, min(rows, len(residuals)), 1, axis=0) / rows
-    return means
-
-
-def damped(squares: Floats) -> Floats:
-    """Squared standard errors, of which one wild tag cannot outweigh many odd ones."""
-    return np.log1p(squares / 9)
-
-
-def faded(unrest: Floats) -> Floats:
-    return np.convolve(unrest, _FADING)[: len(unrest)]
-
-
-def rarities(measures: Floats, bounds: Floats) -> Floats:
-    """Departure, shift and disturbance, a row each, on one scale: 0 at the usual bound, 1 at the rare one."""
-    rarity: Floats = (measures - bounds[:, :1]) / (bounds[:, 1:] - bounds[:, :1])
-    # Far past the line a single tag counts less, so that it does not outrank a whole machine in trouble.
-    excess = np.maximum(rarity[:2] - _KNEE, 0)
-    rarity[:2] = np.minimum(rarity[:2], _KNEE) + np.log1p(_BEND * excess) / _BEND
-    return rarity
-
-
-def _share_out(rarity: Floats, parts: Floats) -> Floats:
-    """Each measure blames the tags by their parts in it, and the rarer measures count for more."""
-    weights = np.maximum(rarity, 0.1) ** 2 / (parts.sum(axis=2) + 1e-12)
-    blame: Floats = np.einsum("mr,mrt->rt", weights, parts)
-    return blame

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import bottleneck as bn
 import numpy as np
 
-from tagwatch.detectors import standard
-from tagwatch.detectors.standard import DEPARTURE_ROWS, RARE, SHIFT_ROWS, known
+from tagwatch.detectors import measures
+from tagwatch.detectors.measures import DEPARTURE_ROWS, RARE, SHIFT_ROWS, known
 from tagwatch.frame import Flags, Floats
 from tagwatch.scoring import tails
 from tagwatch.training.fitters.spreads import (
@@ -52,7 +52,7 @@ def fit_shift(residuals: Floats, floor: Floats) -> tuple[Measure, Floats, Floats
 
 
 def recent_means(residuals: Floats, rows: int = DEPARTURE_ROWS) -> Floats:
-    return np.where(np.isnan(residuals), np.nan, standard.sustained(known(residuals), rows))
+    return np.where(np.isnan(residuals), np.nan, measures.sustained(known(residuals), rows))
 
 
 def _measure(means: Floats, floor: Floats, wider: Floats) -> Measure:

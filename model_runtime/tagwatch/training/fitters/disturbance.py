@@ -3,8 +3,8 @@
 import bottleneck as bn
 import numpy as np
 
-from tagwatch.detectors import standard
-from tagwatch.detectors.standard import FORECAST_ROWS, known
+from tagwatch.detectors import measures
+from tagwatch.detectors.measures import FORECAST_ROWS, known
 from tagwatch.frame import Array, Flags, Floats
 from tagwatch.training.fitters.spreads import core_variance, magnitude, mean_square, memory, tolerance
 
@@ -18,7 +18,7 @@ def fit_disturbance(scaled: Floats, restarts: Flags, floor: Floats) -> tuple[dic
     Two weights a tag overfit too little to need folds.
     """
     recent = np.concatenate([np.full((FORECAST_ROWS, scaled.shape[1]), np.nan), scaled])
-    last, mean = standard.forecast_inputs(recent)
+    last, mean = measures.forecast_inputs(recent)
     last = np.where(bn.move_max(restarts * 1.0, FORECAST_ROWS, 1)[:, None] > 0, np.nan, last)
     joined = np.stack([last.T, mean.T, scaled.T], axis=1)
     joined = np.where(np.isnan(joined).any(axis=1, keepdims=True), 0.0, joined)
@@ -36,7 +36,7 @@ def fit_disturbance(scaled: Floats, restarts: Flags, floor: Floats) -> tuple[dic
     scale = np.sqrt(core_variance(np.where(np.isnan(surprises), np.nan, mixed)) + floor / spread**2)
 
     level_variance = ((magnitude(scaled, 0.99) / 2.576) ** 2 + floor) * tolerance(scaled) ** 2
-    unrest = standard.damped(known(scaled) ** 2 / level_variance) + standard.damped((mixed / scale) ** 2)
+    unrest = measures.damped(known(scaled) ** 2 / level_variance) + measures.damped((mixed / scale) ** 2)
     tensors = {
         "forecast": np.ascontiguousarray(weights),
         # Surprises that persist come from interpolation, whose kinks vary far more than noise does.
@@ -45,7 +45,7 @@ def fit_disturbance(scaled: Floats, restarts: Flags, floor: Floats) -> tuple[dic
         "level_variance": level_variance,
     }
     repeated = (scaled == last).mean(axis=0)
-    return tensors, standard.faded(unrest.sum(axis=1)), (memory(surprises) < 3) & (repeated < 0.1)
+    return tensors, measures.faded(unrest.sum(axis=1)), (memory(surprises) < 3) & (repeated < 0.1)
 
 
 def _whitening(correlation: Floats) -> Floats:

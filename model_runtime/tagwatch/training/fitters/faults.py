@@ -5,7 +5,7 @@ from statistics import NormalDist
 import bottleneck as bn
 import numpy as np
 
-from tagwatch.detectors.standard import known
+from tagwatch.detectors.measures import known
 from tagwatch.frame import Flags, Floats
 from tagwatch.scoring import tails
 from tagwatch.training.fitters.departure import recent_means

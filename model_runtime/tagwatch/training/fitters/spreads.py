@@ -3,7 +3,7 @@
 import bottleneck as bn
 import numpy as np
 
-from tagwatch.detectors.standard import known
+from tagwatch.detectors.measures import known
 from tagwatch.frame import Floats
 
 _ENOUGH_SAMPLES = 60  # independent samples at which a tag's tolerance is twice its spread

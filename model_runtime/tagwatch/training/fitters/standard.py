@@ -5,12 +5,13 @@ from typing import NamedTuple
 import bottleneck as bn
 import numpy as np
 
-from tagwatch.detectors import Tensors, sensors, standard
+from tagwatch.detectors import Tensors, measures, sensors
 from tagwatch.detectors.contract import prefixed
 from tagwatch.detectors.inertia import off_beat
+from tagwatch.detectors.measures import FORECAST_ROWS, RARE
 from tagwatch.detectors.relations import Relations
 from tagwatch.detectors.scaling import Scaling, moments
-from tagwatch.detectors.standard import ERRATIC, FORECAST_ROWS, RARE
+from tagwatch.detectors.standard import ERRATIC
 from tagwatch.frame import Flags, Floats, Integers
 from tagwatch.scoring import tails
 from tagwatch.spec import MachineSpec
@@ -85,7 +86,7 @@ def _fit_one(task: FitTask) -> Tensors:
     if bounds[0, 1] > ERRATIC:
         # Such a machine's levels keep shifting, whether or not they did in training.
         bounds[1, 1] = max(bounds[1, 1], ERRATIC)
-    scores = standard.rarities(np.array([departure.healthy, shift.healthy, unrest]), bounds).max(axis=0)
+    scores = measures.rarities(np.array([departure.healthy, shift.healthy, unrest]), bounds).max(axis=0)
 
     held_out = np.full(len(task.frame), np.nan)
     held_out[rows[~faulty]], held_out[rows[faulty]] = scores, np.inf
@@ -131,7 +132,7 @@ def _relate(values: Floats, inputs: int, targets: Integers, faulty: Flags, shunn
     """`shunned` targets changed for good on the way, and would mislead the others."""
     healthy = values[~faulty]
     origin, unit = _units(healthy)
-    scaled = standard.standardise(values, origin, unit)[:, targets]
+    scaled = measures.standardise(values, origin, unit)[:, targets]
     scaling = Scaling.fit(healthy[:, :inputs])
     filled = scaling.apply(values[:, :inputs])
     distrust = tolerance(filled[~faulty]) ** _DISTRUST
