@@ -59,6 +59,20 @@ def test_a_fault_under_a_settled_load_alarms_for_as_long_as_it_lasts(model):
     assert "t4" in [entry["tag"] for entry in find_events(model, outputs)[-1]["tags"][:3]]
 
 
+@pytest.mark.parametrize("start", [CHANGE - 300, CHANGE + 1000])
+@pytest.mark.parametrize("size", [8, -8])
+def test_a_faulty_sensor_that_follows_the_load_is_not_excused_by_it(model, start, size):
+    frame = after_adding(6, LOADED)
+    frame.values[start:, 0] += size
+    assert model.score(frame)[0]["alarm"][start + 6 :].all()
+
+
+def test_a_dead_sensor_does_not_unsettle_a_load(model):
+    frame = after_adding(8, LOADED)
+    frame.values[CHANGE + 1000 :, 0] = np.nan
+    assert model.score(frame)[0]["alarm"][CHANGE + 1000 :].mean() < 0.05
+
+
 def test_a_machine_that_was_always_calm_stays_in_alarm():
     frame = after_adding(8, LOADED, erratic=False)
     outputs = making.trained(frame.take(slice(TRAINED))).score(frame)[0]

@@ -278,3 +278,12 @@ def test_a_tag_that_never_moved_is_named_if_it_stirs_during_an_event():
     outputs = (model := making.trained(making.frame(values[:2000]))).score(making.frame(values))[0]
     event = max(find_events(model, outputs), key=lambda event: event["peak"])
     assert {entry["tag"] for entry in event["tags"][:2]} == {"t0", "t6"}
+
+
+@pytest.mark.parametrize("length", [1, 3])
+def test_a_short_spike_is_shown_by_its_own_reading(model, healthy, length):
+    def spike(values):
+        values[500 : 500 + length, VIBRATION] = 9
+
+    event = max(find_events(model, model.score(changed(healthy, spike))[0]), key=lambda event: event["peak"])
+    assert (event["tags"][0]["tag"], event["tags"][0]["reading"]) == ("vibration", 9)

@@ -5,6 +5,7 @@ import pytest
 
 from tagwatch.scoring.description import describe_alarm
 from tagwatch.training.models import train_model
+from tests import making
 from tests.alarms.plant import DAY, TAGS, WEEK, at, fault, pump, rows
 
 TRAINED = 5 * WEEK
@@ -50,9 +51,32 @@ def test_a_fault_that_cannot_be_told_from_health_is_named_as_dulling_its_tag(cle
     assert "only large faults" not in " ".join(describe_alarm(clean)["summary"])
 
 
-def test_a_change_that_was_never_undone_is_learnt_even_if_it_paused_at_the_very_end():
-    model = trained(fault("step", 4 * WEEK, TRAINED - 60, size=0.3))
+def test_faults_that_recur_all_through_training_are_named_as_dulling_their_tag():
+    model = trained(*(fault("step", start, start + 30, size=0.5) for start in range(300, TRAINED, 600)))
+    assert "only large faults in them alarm: vibration (±" in describe_alarm(model)["summary"][-1]
+
+
+@pytest.mark.parametrize(("start", "end"), [(50, 0), (200, 0), (400, 100)])
+def test_a_late_fault_that_is_short_or_was_mended_is_no_new_normal(clean, start, end):
+    spoiled = trained(fault("step", TRAINED - start, TRAINED - end, size=0.3))
+    assert level_at_step(spoiled, 0.05) > 0.8 * level_at_step(clean, 0.05) > 1
+
+
+def test_a_long_change_that_was_never_undone_is_learnt_and_dulls_no_other_tag(clean):
+    model = trained(fault("step", 4 * WEEK, TRAINED - 10, size=0.3))
     assert level_at_step(model, 0.3) < 0.8
+    sizes, usual = (describe_alarm(each)["smallestFaults"] for each in (model, clean))
+    assert all(sizes[tag] < 1.5 * usual[tag] for tag in TAGS if tag != "vibration")
+
+
+def test_a_higher_load_that_came_once_and_kept_the_relations_is_no_fault():
+    random = np.random.default_rng(0)
+    load = np.sin(np.arange(7000) / 23) + random.normal(0, 0.1, 7000)
+    load[2500:3300] += 4
+    load[6500:] += 4
+    frame = making.frame(load[:, None] + random.normal(0, 0.03, (7000, 5)))
+    model = making.trained(frame.take(slice(6000)))
+    assert model.score(frame)[0]["alarm"][6550:].mean() < 0.05
 
 
 def test_a_small_step_is_not_taken_for_drift():

@@ -36,7 +36,7 @@ def join(parts: list[Detection]) -> Detection:
 
 class SmallestFault(NamedTuple):
     size: float  # the lasting distance from its expected value at which a tag alarms, in its own units
-    dulled: bool  # by a level that moved in training
+    dulled: bool  # by drift, steps or spikes in training
 
 
 class Detector(ABC):

@@ -37,6 +37,8 @@ from tagwatch.spec import MachineSpec
 
 ERRATIC = 7.0**2  # a rare departure, in squared standard errors, beyond which a machine counts as erratic
 _REGIME_TAGS = 3  # beyond their ranges at once; two may well be one fault
+_DULLED = 4  # times the fault that a tag's quiet rows alone would take
+_LEEWAY = 0.5  # of a new load's effect, by which a straight line may misjudge it
 _CHUNK_READINGS = 12_000  # whose intermediate arrays stay in the cache
 
 
@@ -142,7 +144,7 @@ class Standard(Detector):
         expected = expected * learnt["unit"][targets] + learnt["origin"][targets]
         found = Detection(expected, rarity.max(axis=0), blame)
         if self.erratic:
-            squares, beyond = self._unexplained(np.array([departures, shifts]), scaled[:, : self.inputs])
+            squares, beyond = self._unexplained(departures, shifts, readings, scaled[:, targets])
             rarity[:2] = rarities(squares.max(axis=2), learnt["bounds"][:2])
             blame = share_out(rarity, np.array([*damped(squares), surprising]))
             found.firm = Detection(expected, np.where(beyond, rarity[:2].max(axis=0), np.nan), blame)
@@ -177,23 +179,29 @@ class Standard(Detector):
     def smallest_faults(self, line: float) -> dict[str, SmallestFault]:
         learnt = self.tensors
         variances = np.array([learnt["departure_variance"], learnt["shift_variance"]])
-        departure, shift = np.sqrt(squares_at(line, learnt["bounds"])[:, None] * variances)
+        squares = squares_at(line, learnt["bounds"])
+        departure, shift = np.sqrt(squares[:, None] * variances)
         sizes = np.minimum(departure, np.where(shift < learnt["shift_limit"], shift, np.inf))
-        faults = map(
-            SmallestFault, (sizes * learnt["unit"][self.target_columns]).tolist(), learnt["wandered"]
-        )
+        dulled = sizes > _DULLED * np.sqrt(squares[0] * learnt["quiet_variance"])
+        faults = map(SmallestFault, (sizes * learnt["unit"][self.target_columns]).tolist(), dulled)
         return dict(zip(self.spec.targets, faults, strict=True))
 
-    def _unexplained(self, squares: Floats, recent: Floats) -> tuple[Floats, Flags]:
+    def _unexplained(
+        self, departures: Floats, shifts: Floats, recent: Floats, actual: Floats
+    ) -> tuple[Floats, Flags]:
         """What a new load cannot explain of the departures and shifts, and the rows that may be under one.
 
-        A tag that is beyond its range along with those that explain it may only be following them.
+        Beyond the trained ranges the curves are flat. Under a new load, a tag would go on along their slopes.
         """
-        learnt, overshoot = self.tensors, known(self.relations.overshoot(recent))
-        overshoot = bn.move_max(overshoot, DEPARTURE_ROWS, axis=0)[FORECAST_ROWS:]
-        variances = np.array([learnt["departure_variance"], learnt["shift_variance"]])[:, None]
-        unexplained = squares / (1 + overshoot**2 @ learnt["squared_slopes"] / variances)
-        return unexplained, (overshoot > 0).sum(axis=1) >= _REGIME_TAGS
+        learnt = self.tensors
+        inputs = np.clip(self.scaling.apply(recent[:, : self.inputs]), -LARGEST, LARGEST)
+        overshoot = bn.move_max(self.relations.overshoot(inputs), DEPARTURE_ROWS, axis=0)[FORECAST_ROWS:]
+        astray = np.abs(sustained(known(actual - inputs @ learnt["slopes"]))[FORECAST_ROWS:])
+        astray = np.maximum(astray - _LEEWAY * overshoot @ np.abs(learnt["slopes"]), 0)
+        departures = np.minimum(departures, astray**2 / learnt["departure_variance"])
+        # Shifts are of clipped errors, which say nothing under so much doubt.
+        shifts = shifts / (1 + overshoot**2 @ learnt["squared_slopes"] / learnt["shift_variance"])
+        return np.array([departures, shifts]), (overshoot > 0).sum(axis=1) >= _REGIME_TAGS
 
     def _add_sensors(self, found: Detection, actual: Floats, frozen: Flags | None, repeats: Integers) -> None:
         """What frozen, stirring and missing readings do to the score and the blame."""

@@ -36,8 +36,12 @@ def describe_alarm(model: Model) -> dict[str, Any]:
     if dulled := [f"{tag} (±{number(fault.size)})" for tag, fault in faults.items() if fault.dulled]:
         more = f" and {len(dulled) - _NAMED_TAGS} more" if len(dulled) > _NAMED_TAGS else ""
         described["summary"].append(
-            f"These tags drifted or stepped in training, so only large faults in them alarm: "
+            f"These tags drifted, stepped or spiked in training, so only large faults in them alarm: "
             f"{', '.join(dulled[:_NAMED_TAGS])}{more}. If that was a fault or a repair, train without it "
             "(training.exclude, training.notBefore)."
+        )
+    if model.detector.erratic:
+        described["summary"].insert(
+            1, "The machine was erratic in training, so a new load may settle as out of range."
         )
     return described

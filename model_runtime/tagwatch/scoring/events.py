@@ -22,7 +22,11 @@ def find_events(model: Model, outputs: Outputs, from_row: int = 0) -> list[dict[
     for first, after in spans[spans[:, 1] > from_row].tolist():
         during = outputs.take(slice(first, after))
         peak = int(np.nan_to_num(during["alarm-level"], nan=-1).argmax())
-        tags = _rank_tags(model, outputs, first, during, peak) if outputs.targets else [_tokens(during, peak)]
+        tags = (
+            _rank_tags(model, outputs, first, first + peak, after)
+            if outputs.targets
+            else [_tokens(during, peak)]
+        )
         events.append(
             {
                 "start": format_time(during.time[0], outputs.timed),
@@ -35,14 +39,18 @@ def find_events(model: Model, outputs: Outputs, from_row: int = 0) -> list[dict[
     return events
 
 
-def _rank_tags(
-    model: Model, outputs: Outputs, first: int, during: Outputs, peak: int
-) -> list[dict[str, Any]]:
-    """The tags with the most blame, each with its reading and expected value at the event's peak."""
-    total = _blame(model, outputs, first, first + peak, first + len(during))
+def _rank_tags(model: Model, outputs: Outputs, first: int, peak: int, after: int) -> list[dict[str, Any]]:
+    """The tags with the most blame, each with its reading and expected value at its worst near the peak."""
+    before = outputs["alarm-level"][max(first - _TELLING_ROWS, 0) : first]
+    start = first - len(before) + 1 + latest(~(before > _RISING)).max(initial=-1)
+    rows, near_peak = (
+        outputs.take(slice(start, after)),
+        slice(max(peak + 1 - start - _PEAK_ROWS, 0), peak + 1 - start),
+    )
+    total = _shares(rows, near_peak) * model.detector.strangeness(rows.actual)
     limits = model.alarms.tensors["freeze_limits"]
     stood = sensors.longest_repeats(
-        outputs.actual[max(first - sensors.LONGEST_FREEZE, 0) : first + len(during)], len(during)
+        outputs.actual[max(first - sensors.LONGEST_FREEZE, 0) : after], after - first
     )
     frozen = stood >= limits
     ranked = np.argsort(-total, kind="stable")
@@ -54,14 +62,16 @@ def _rank_tags(
 
     def entry(column: int) -> dict[str, Any]:
         tag = outputs.targets[column]
-        unread = np.isnan(during.actual[peak, column])
-        row = int(np.nan_to_num(during.blame[:, column]).argmax()) if unread else peak
+        errors = np.abs(rows.actual[:, column] - rows["model-output"][:, column])
+        # A smoothed level peaks after a short spike is over, or even after the sensor has died.
+        among = np.arange(len(rows))[slice(None) if np.isnan(errors[near_peak]).all() else near_peak]
+        row = among[np.nan_to_num(errors[among], nan=-1).argmax()]
         options = model.spec.tag_options.get(tag)
         return {
             "tag": tag,
             "share": float(total[column] / (total.sum() or 1.0)),
-            "reading": _number(during.actual[row, column]),
-            "expected": _number(during["model-output"][row, column]),
+            "reading": _number(rows.actual[row, column]),
+            "expected": _number(rows["model-output"][row, column]),
             "unit": options.unit if options else None,
             "frozen": bool(frozen[column]),
         }
@@ -69,19 +79,13 @@ def _rank_tags(
     return [entry(column) for column in named]
 
 
-def _blame(model: Model, outputs: Outputs, first: int, peak: int, after: int) -> Floats:
-    """Each target's part in an event, and in the rise that led to it."""
-    before = outputs["alarm-level"][max(first - _TELLING_ROWS, 0) : first]
-    start = first - len(before) + 1 + latest(~(before > _RISING)).max(initial=-1)
-    rows = outputs.take(slice(start, after))
+def _shares(rows: Outputs, near_peak: slice) -> Floats:
     # Rows that only hysteresis keeps in the event say little about its cause.
     weights, blame = np.nan_to_num(rows["alarm-level"]) ** 2, np.nan_to_num(rows.blame)
     # In a long event, what came first and what made it worst would be lost in the whole.
-    to_peak = peak + 1 - start
-    parts = slice(None), slice(_TELLING_ROWS), slice(max(to_peak - _PEAK_ROWS, 0), to_peak)
-    sums = [weights[part] @ blame[part] for part in parts]
+    sums = [weights[part] @ blame[part] for part in (slice(None), slice(_TELLING_ROWS), near_peak)]
     shares: Floats = np.average([each / (each.sum() or 1.0) for each in sums], axis=0, weights=(2, 1, 1))
-    return shares * model.detector.strangeness(rows.actual)
+    return shares
 
 
 def _tokens(during: Outputs, peak: int) -> dict[str, Any]:

@@ -130,7 +130,7 @@ class Follower:
         elif alarm and alarm.out_of_range:
             state, message = (
                 status.OUT_OF_RANGE,
-                f"{alarm.out_of_range} is outside the range that it was trained on",
+                f"{alarm.out_of_range} is outside the range that it was trained on, so faults may be missed",
             )
         elif outputs.targets and set(missing) >= set(outputs.targets):
             state = status.STALE

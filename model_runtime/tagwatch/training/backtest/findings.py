@@ -118,7 +118,7 @@ def as_lines(found: dict[str, Any]) -> list[str]:
             f"  Alarm {event['start']} to {event['end'] or 'the end'}, peak {event['peak']:.1f}: {tags}"
         )
     if more := len(faults[_LISTED:]) + len(found["events"]) - len(events):
-        lines.append(f"  and {more:,} more faults and alarms")
+        lines.append(f"  and {more:,} more{' faults and' if faults[_LISTED:] else ''} alarms")
     return lines
 
 

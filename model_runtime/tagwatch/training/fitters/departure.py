@@ -8,7 +8,7 @@ import numpy as np
 
 from tagwatch.detectors import measures
 from tagwatch.detectors.measures import DEPARTURE_ROWS, RARE, SHIFT_ROWS, known
-from tagwatch.frame import Flags, Floats
+from tagwatch.frame import Floats
 from tagwatch.scoring import tails
 from tagwatch.training.fitters.spreads import (
     core_variance,
@@ -21,7 +21,6 @@ from tagwatch.training.fitters.spreads import (
 
 _SPIKE_ROWS = 8  # the fewest from which the size of a tag's spikes is judged
 _CLIP = 5  # usual errors, beyond which a reading adds no more to a shift
-_DULLED = 4  # times the tolerance that noise alone would need
 
 
 class Measure(NamedTuple):
@@ -30,13 +29,13 @@ class Measure(NamedTuple):
     bounds: tuple[float, float]  # a usual value and a rare one
 
 
-def fit_departure(residuals: Floats, floor: Floats) -> tuple[Measure, Flags]:
-    """Also returns the targets whose level moved so much that only a large departure can be told from it."""
+def fit_departure(residuals: Floats, floor: Floats) -> tuple[Measure, Floats]:
+    """Also returns the variance that each target would need, had it neither wandered nor spiked."""
     # Where the level held steady, few independent samples leave the spread in doubt, but only so far.
     wider = np.maximum(drift_tolerance(residuals), np.minimum(tolerance(residuals), 2))
-    measure = _measure(recent_means(residuals), floor / DEPARTURE_ROWS, wider)
-    noise = (noise_variance(residuals) + floor) / DEPARTURE_ROWS
-    return measure, (wider >= 2) & (measure.variance > _DULLED**2 * noise)
+    means = recent_means(residuals)
+    quiet = np.where(wider >= 2, noise_variance(residuals) / DEPARTURE_ROWS, core_variance(means))
+    return _measure(means, floor / DEPARTURE_ROWS, wider), quiet + floor / DEPARTURE_ROWS
 
 
 def fit_shift(residuals: Floats, floor: Floats) -> tuple[Measure, Floats, Floats]:

@@ -68,19 +68,17 @@ def fit_relations(inputs: Floats, actual: Floats, targets: Integers, used: Flags
         "weights": weights,
         "bias": bias[best, each] - offset @ weights,
     }
-    tensors["squared_slopes"] = _squared_slopes(tensors, inputs[used], targets).astype(np.float32)
+    tensors["slopes"], tensors["squared_slopes"] = _slopes(tensors, inputs[used], targets).astype(np.float32)
     return Fitted(tensors, np.ascontiguousarray(residuals[best, :, each].T), unbent)
 
 
-def _squared_slopes(tensors: dict[str, Array], inputs: Floats, targets: Integers) -> Floats:
-    """Inputs by targets: how much of an input's uncertainty reaches each expectation, on average."""
+def _slopes(tensors: dict[str, Array], inputs: Floats, targets: Integers) -> Floats:
+    """Inputs by targets: the mean of how much each expectation moves with an input, and of its square."""
     if len(tensors["weights"]) == inputs.shape[1]:
-        return np.asarray(tensors["weights"] ** 2)
+        return np.array([tensors["weights"], tensors["weights"] ** 2])
     predict, sample = Relations(tensors, targets).predict, inputs[:: max(len(inputs) // 64, 1)]
-    nudges = 0.5 * np.eye(inputs.shape[1])
-    return np.array(
-        [((predict(sample + nudge) - predict(sample - nudge)) ** 2).mean(axis=0) for nudge in nudges]
-    )
+    moves = (predict(sample + nudge) - predict(sample - nudge) for nudge in 0.5 * np.eye(inputs.shape[1]))
+    return np.stack([(move.mean(axis=0), (move**2).mean(axis=0)) for move in moves], axis=1)
 
 
 def _place_knots(inputs: Floats) -> tuple[Floats, Floats]:

@@ -77,7 +77,7 @@ def _fit_one(task: FitTask) -> Tensors:
     predict, residuals = Relations(relations.tensors, targets).predict, relations.residuals[~faulty]
     odd_steps = off_beat(np.diff(task.frame.time[rows[~faulty]], prepend=0), task.step)
     inertia, errors = fit_inertia(predict(filled), residuals, restarts, odd_steps, floor)
-    departure, wandered = fit_departure(errors, floor)
+    departure, quiet_variance = fit_departure(errors, floor)
     shift, shift_centre, shift_limit = fit_shift(errors, floor)
     disturbance, unrest, is_noisy = fit_disturbance(scaled[~faulty], restarts, floor)
     usual = float(np.median(unrest))
@@ -113,7 +113,7 @@ def _fit_one(task: FitTask) -> Tensors:
         "departure_variance": departure.variance,
         # Faults included: a tag that soars in every upset tells little about the next.
         "extent": extent(scaled),
-        "wandered": wandered,
+        "quiet_variance": quiet_variance,
         "constant": bn.nanmax(healthy, axis=0)[targets] == bn.nanmin(healthy, axis=0)[targets],
         "shift_variance": shift.variance,
         "shift_centre": shift_centre,
