@@ -59,6 +59,13 @@ def test_a_fault_under_a_settled_load_alarms_for_as_long_as_it_lasts(model):
     assert "t4" in [entry["tag"] for entry in find_events(model, outputs)[-1]["tags"][:3]]
 
 
+@pytest.mark.parametrize(("size", "column"), [(1, 4), (5, 6)])
+def test_a_small_lasting_fault_in_another_tag_is_not_excused_by_a_load(model, size, column):
+    frame = after_adding(8, LOADED)
+    frame.values[CHANGE + 1000 :, column] += size
+    assert model.score(frame)[0]["alarm"][CHANGE + 1080 :].mean() > 0.95
+
+
 @pytest.mark.parametrize("start", [CHANGE - 300, CHANGE + 1000])
 @pytest.mark.parametrize("size", [8, -8])
 def test_a_faulty_sensor_that_follows_the_load_is_not_excused_by_it(model, start, size):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import bottleneck as bn
 import numpy as np
 
-from tagwatch.detectors import inertia, sensors
+from tagwatch.detectors import inertia, loads, sensors
 from tagwatch.detectors.contract import Detection, Detector, SmallestFault, Tensors, join, section
 from tagwatch.detectors.measures import (
     DEPARTURE_ROWS,
@@ -36,10 +36,13 @@ from tagwatch.frame import Flags, Floats, Frame, Integers
 from tagwatch.spec import MachineSpec
 
 ERRATIC = 7.0**2  # a rare departure, in squared standard errors, beyond which a machine counts as erratic
-_REGIME_TAGS = 3  # beyond their ranges at once; two may well be one fault
 _DULLED = 4  # times the fault that a tag's quiet rows alone would take
-_LEEWAY = 0.5  # of a new load's effect, by which a straight line may misjudge it
 _CHUNK_READINGS = 12_000  # whose intermediate arrays stay in the cache
+
+
+class Errors(NamedTuple):
+    plain: Floats  # in the units of a departure
+    clipped: Floats  # in those of a shift
 
 
 class Recent(NamedTuple):
@@ -48,8 +51,8 @@ class Recent(NamedTuple):
     unscreened: Floats
     readings: Floats
     expectations: Floats
-    errors: Floats
-    clipped_errors: Floats
+    errors: Errors
+    astray: Errors | None  # what no new load explains of them; kept for erratic machines only
     unrest: Floats
     last: Floats
     repeats: Integers
@@ -127,24 +130,26 @@ class Standard(Detector):
         doubt, expectations = doubts.residuals, state.expectations
         if self.inertia:
             expected, doubt, expectations = self.inertia.delay(expected, doubt, elapsed, expectations)
-        errors, clipped = self._errors(actual - expected, doubt, state)
-        departures = sustained(errors)[DEPARTURE_ROWS:] ** 2
-        shifts = sustained(clipped, SHIFT_ROWS)[SHIFT_ROWS:] ** 2
+        squares, errors = self._squares(actual - expected, doubt, state.errors)
 
         surprises = known(surprises)
         unusual = damped(known(actual) ** 2 / (learnt["level_variance"] + doubts.readings))
         jolts = damped((surprises @ learnt["whitening"]) ** 2 / (1 + doubts.jolts))
         unrest = np.concatenate([state.unrest, (unusual + jolts).sum(axis=1)])
-        measures = np.array([departures.max(axis=1), shifts.max(axis=1), faded(unrest)[DISTURBANCE_ROWS:]])
+        measures = np.array([*squares.max(axis=2), faded(unrest)[DISTURBANCE_ROWS:]])
         rarity = rarities(measures, learnt["bounds"])
 
         # Whitening mixes the tags, so a disturbance is blamed on each tag's own surprise.
         surprising = damped(surprises**2 / (learnt["surprise_variance"] + doubts.readings))
-        blame = share_out(rarity, np.array([damped(departures), damped(shifts), unusual + surprising]))
+        blame = share_out(rarity, np.array([*damped(squares), unusual + surprising]))
         expected = expected * learnt["unit"][targets] + learnt["origin"][targets]
         found = Detection(expected, rarity.max(axis=0), blame)
-        if self.erratic:
-            squares, beyond = self._unexplained(departures, shifts, readings, scaled[:, targets])
+        astray = state.astray
+        if astray is not None:
+            residuals = loads.unexplained(self.relations, learnt["slopes"], inputs, actual)
+            firm, astray = self._squares(residuals, doubt, astray)
+            squares = np.minimum(squares, firm)
+            beyond = loads.under_new_load(self.relations, scaled[:, : self.inputs])
             rarity[:2] = rarities(squares.max(axis=2), learnt["bounds"][:2])
             blame = share_out(rarity, np.array([*damped(squares), surprising]))
             found.firm = Detection(expected, np.where(beyond, rarity[:2].max(axis=0), np.nan), blame)
@@ -155,8 +160,8 @@ class Standard(Detector):
             unscreened[-SCREENED_ROWS:].copy(),
             readings[-FORECAST_ROWS:].copy(),
             expectations,
-            errors[-DEPARTURE_ROWS:].copy(),
-            clipped[-SHIFT_ROWS:].copy(),
+            errors,
+            astray,
             unrest[-DISTURBANCE_ROWS:].copy(),
             last,
             repeats[-1].copy(),
@@ -186,23 +191,6 @@ class Standard(Detector):
         faults = map(SmallestFault, (sizes * learnt["unit"][self.target_columns]).tolist(), dulled)
         return dict(zip(self.spec.targets, faults, strict=True))
 
-    def _unexplained(
-        self, departures: Floats, shifts: Floats, recent: Floats, actual: Floats
-    ) -> tuple[Floats, Flags]:
-        """What a new load cannot explain of the departures and shifts, and the rows that may be under one.
-
-        Beyond the trained ranges the curves are flat. Under a new load, a tag would go on along their slopes.
-        """
-        learnt = self.tensors
-        inputs = np.clip(self.scaling.apply(recent[:, : self.inputs]), -LARGEST, LARGEST)
-        overshoot = bn.move_max(self.relations.overshoot(inputs), DEPARTURE_ROWS, axis=0)[FORECAST_ROWS:]
-        astray = np.abs(sustained(known(actual - inputs @ learnt["slopes"]))[FORECAST_ROWS:])
-        astray = np.maximum(astray - _LEEWAY * overshoot @ np.abs(learnt["slopes"]), 0)
-        departures = np.minimum(departures, astray**2 / learnt["departure_variance"])
-        # Shifts are of clipped errors, which say nothing under so much doubt.
-        shifts = shifts / (1 + overshoot**2 @ learnt["squared_slopes"] / learnt["shift_variance"])
-        return np.array([departures, shifts]), (overshoot > 0).sum(axis=1) >= _REGIME_TAGS
-
     def _add_sensors(self, found: Detection, actual: Floats, frozen: Flags | None, repeats: Integers) -> None:
         """What frozen, stirring and missing readings do to the score and the blame."""
         if frozen is not None:
@@ -219,24 +207,27 @@ class Standard(Detector):
 
     def _fresh(self) -> Recent:
         columns, targets = len(self.tensors["unit"]), len(self.relations.targets)
+        errors = Errors(np.zeros((DEPARTURE_ROWS, targets)), np.zeros((SHIFT_ROWS, targets)))
         return Recent(
             unscreened=np.full((self.glitchy * SCREENED_ROWS, columns), np.nan),
             readings=np.full((FORECAST_ROWS, columns), np.nan),
             expectations=self.inertia.no_past() if self.inertia else np.empty(0),
-            errors=np.zeros((DEPARTURE_ROWS, targets)),
-            clipped_errors=np.zeros((SHIFT_ROWS, targets)),
+            errors=errors,
+            astray=errors if self.erratic else None,
             unrest=np.zeros(DISTURBANCE_ROWS),
             last=np.full(columns, np.nan),
             repeats=np.zeros(columns, np.int64),
         )
 
-    def _errors(self, residuals: Floats, doubt: Floats | float, state: Recent) -> tuple[Floats, Floats]:
-        """In the units of a departure, and clipped in those of a shift, each after its recent past."""
+    def _squares(self, residuals: Floats, doubt: Floats | float, past: Errors) -> tuple[Floats, Errors]:
+        """Each target's departure and shift, in squared standard errors, and the new past."""
         learnt, limit = self.tensors, self.tensors["shift_limit"]
-        errors = known(residuals) / np.sqrt(learnt["departure_variance"] + doubt)
+        plain = known(residuals) / np.sqrt(learnt["departure_variance"] + doubt)
         clipped = np.minimum(np.maximum(known(residuals - learnt["shift_centre"]), -limit), limit)
         clipped /= np.sqrt(learnt["shift_variance"] + doubt)
-        return np.concatenate([state.errors, errors]), np.concatenate([state.clipped_errors, clipped])
+        plain, clipped = np.concatenate([past.plain, plain]), np.concatenate([past.clipped, clipped])
+        means = np.array([sustained(plain)[DEPARTURE_ROWS:], sustained(clipped, SHIFT_ROWS)[SHIFT_ROWS:]])
+        return means**2, Errors(plain[-DEPARTURE_ROWS:].copy(), clipped[-SHIFT_ROWS:].copy())
 
     def _doubts(self, missing: Flags, unforecast: Flags, steps: Floats | None) -> Doubts:
         learnt = self.tensors

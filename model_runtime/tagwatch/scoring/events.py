@@ -43,10 +43,8 @@ def _rank_tags(model: Model, outputs: Outputs, first: int, peak: int, after: int
     """The tags with the most blame, each with its reading and expected value at its worst near the peak."""
     before = outputs["alarm-level"][max(first - _TELLING_ROWS, 0) : first]
     start = first - len(before) + 1 + latest(~(before > _RISING)).max(initial=-1)
-    rows, near_peak = (
-        outputs.take(slice(start, after)),
-        slice(max(peak + 1 - start - _PEAK_ROWS, 0), peak + 1 - start),
-    )
+    rows, to_peak = outputs.take(slice(start, after)), peak + 1 - start
+    near_peak = slice(max(to_peak - _PEAK_ROWS, 0), to_peak)
     total = _shares(rows, near_peak) * model.detector.strangeness(rows.actual)
     limits = model.alarms.tensors["freeze_limits"]
     stood = sensors.longest_repeats(
