@@ -7,6 +7,7 @@ import pytest
 from tagwatch.detectors import Detection
 from tagwatch.errors import SpecError
 from tagwatch.frame import Frame
+from tagwatch.scoring.alarm_description import describe_setting
 from tagwatch.scoring.alarms import Alarms
 from tagwatch.scoring.calibration import calibrate
 from tagwatch.scoring.runs import find_breaks
@@ -151,8 +152,8 @@ def test_faults_among_the_training_scores_are_reported_and_do_not_raise_the_line
     spoiled[7000:7050] += 500
     alarms = alarms_for(spoiled)
     assert alarms.line.score == pytest.approx(alarms_for().line.score, rel=0.05)
-    assert len(alarms.describe()["suspectedFaults"]) == 2
-    assert "look like faults" in alarms.describe()["summary"][-1]
+    assert len(describe_setting(alarms)["suspectedFaults"]) == 2
+    assert "look like faults" in describe_setting(alarms)["summary"][-1]
 
 
 def test_what_recurs_throughout_training_counts_as_healthy():
@@ -174,8 +175,8 @@ def test_scores_that_never_varied_give_a_finite_level():
 
 
 def test_the_setting_is_explained_in_false_alarms_a_year():
-    described = alarms_for().describe()
+    described = describe_setting(alarms_for())
     events = np.diff(run(alarms_for(), np.random.default_rng(2).exponential(size=525_600))[0]["alarm"]) == 1
     assert described["falseAlarmsPerYear"] == pytest.approx(events.sum() / 10, rel=0.5)
     assert described["enoughHistory"]
-    assert "too short to tell" in " ".join(alarms_for(NOISE[:500]).describe()["summary"])
+    assert "too short to tell" in " ".join(describe_setting(alarms_for(NOISE[:500]))["summary"])

@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from tagwatch.scoring.alarm_description import describe_alarm
 from tagwatch.scoring.events import find_events
 from tagwatch.training.models import train_model
 from tests import making
@@ -287,3 +288,19 @@ def test_a_short_spike_is_shown_by_its_own_reading(model, healthy, length):
 
     event = max(find_events(model, model.score(changed(healthy, spike))[0]), key=lambda event: event["peak"])
     assert (event["tags"][0]["tag"], event["tags"][0]["reading"]) == ("vibration", 9)
+
+
+def test_bursts_that_would_alarm_often_are_foretold_and_a_wait_outlasts_them():
+    values, random = making.coupled(20_000, 6), np.random.default_rng(0)
+    calm = making.trained(making.frame(values[:7000]))
+    bursts = np.convolve(
+        (random.random(20_000) < 0.003) * random.exponential(size=20_000), np.ones(4), "same"
+    )
+    values[:, :2] += bursts[:, None] * values[:, :2].std(axis=0)
+    bursty, waiting = (making.trained(making.frame(values[:7000]), alarm={"for": wait}) for wait in (0, "2h"))
+    said = [
+        "bursts that cross" in " ".join(describe_alarm(each)["summary"]) for each in (calm, bursty, waiting)
+    ]
+    assert said == [False, True, False]
+    shares = [each.score(making.frame(values[7000:]))[0]["alarm"].mean() for each in (bursty, waiting)]
+    assert shares[0] > 0.002 > shares[1]

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tagwatch.scoring.description import describe_alarm
+from tagwatch.scoring.alarm_description import describe_alarm
 from tagwatch.training.models import train_model
 from tests import making
 from tests.alarms.plant import DAY, TAGS, WEEK, at, fault, pump, rows

@@ -1,15 +1,14 @@
-"""What readings show of the instrument rather than the machine: frozen values, glitches, lost decimals."""
+"""What readings show of the instrument rather than the machine: frozen values and glitches."""
 
 import bottleneck as bn
 import numpy as np
 
-from tagwatch.frame import Flags, Floats, Integers
+from tagwatch.frame import Floats, Integers
 
 ROUND_ROWS = 8  # this many round readings in a row are no coincidence
 GLITCH_ROWS = 3  # the longest that a glitch lasts
 _MOST_GLITCHES, _AMONG_ROWS = 10, 16  # more are a tag gone wild
 SCREENED_ROWS = 2 * GLITCH_ROWS + _AMONG_ROWS  # the past that telling a glitch takes
-_DECADES = 5
 _SHORTEST_FREEZE, LONGEST_FREEZE = 24, 240  # rows
 
 
@@ -58,33 +57,3 @@ def resolution(values: Floats) -> Floats:
     steps = np.diff(np.sort(values, axis=0), axis=0)
     smallest = np.where(steps > 0, steps, np.inf).min(axis=0, initial=np.inf)
     return np.where(np.isfinite(smallest), smallest, 0.0)
-
-
-def rounding_ladder(values: Floats, noise: Floats) -> Floats:
-    """Decades by tags: the powers of ten to which rounding would be new, and big enough to matter."""
-    finest = 10 ** np.ceil(np.log10(np.maximum(1.5 * resolution(values), noise / 3)))
-    ladder = finest * 10.0 ** np.arange(_DECADES)[:, None]
-    usual = _all_round(values, finest).mean(axis=0) > 0.01
-    # Rounding keeps a significant digit. A reading that has lost that too is a fault.
-    return np.where((ladder <= bn.nanmax(np.abs(values), axis=0)) & ~usual, ladder, np.nan)
-
-
-def rounding_steps(recent: Floats, ladder: Floats) -> Floats | None:
-    """The step to which each reading seems rounded, or 0. None if no reading does.
-
-    `recent` starts with `ROUND_ROWS` earlier rows, which get no result.
-    """
-    steps = None
-    for rung in ladder:
-        rounded = _all_round(recent, rung)[ROUND_ROWS:]
-        if not rounded.any():
-            break
-        steps = np.where(rounded, rung, 0.0 if steps is None else steps)
-    return steps
-
-
-def _all_round(values: Floats, step: Floats) -> Flags:
-    multiples = values / step
-    off = np.abs(multiples - np.rint(multiples))
-    rounded: Flags = bn.move_max(off, min(ROUND_ROWS, len(values)), 1, axis=0) < 0.01
-    return rounded

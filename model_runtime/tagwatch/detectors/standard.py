@@ -11,7 +11,7 @@ from typing import NamedTuple
 import bottleneck as bn
 import numpy as np
 
-from tagwatch.detectors import inertia, loads, sensors
+from tagwatch.detectors import inertia, loads, rounding, sensors
 from tagwatch.detectors.contract import Detection, Detector, SmallestFault, Tensors, join, section
 from tagwatch.detectors.measures import (
     DEPARTURE_ROWS,
@@ -63,7 +63,7 @@ class Doubts(NamedTuple):
     """The variance that missing and newly rounded readings add to each measure of each target."""
 
     readings: Floats | float
-    residuals: Floats | float
+    residuals: Floats | float  # by way of the other tags alone
     jolts: Floats | float
 
 
@@ -76,13 +76,15 @@ class Standard(Detector):
         self.inputs = len(spec.tags)
         self.scaling = Scaling(tensors["centre"], tensors["spread"], tensors["precision"])
         self.relations = Relations(tensors, np.arange(len(spec.numeric_columns))[self.target_columns])
+        self.rounding = rounding.Rounding(section(tensors, "rounding/"))
         limits = tensors["freeze_limits"]
         longest_freeze = int(limits[np.isfinite(limits)].max(initial=0))
         lagging = len(tensors["inertia/targets"]) > 0
         self.inertia = inertia.Inertia(section(tensors, "inertia/")) if lagging else None
         longest_window = inertia.ROWS + SHIFT_ROWS if lagging else DISTURBANCE_ROWS
         self.glitchy = bool(np.isfinite(tensors["glitch_limits"][1]).any())
-        self.warm_up = max(FORECAST_ROWS + longest_window, longest_freeze) + self.glitchy * SCREENED_ROWS
+        self.warm_up = max(self.rounding.past_rows + longest_window, longest_freeze)
+        self.warm_up += self.glitchy * SCREENED_ROWS
         self.erratic = bool(tensors["bounds"][0, 1] > ERRATIC)
         self.constant = tensors["constant"] if tensors["constant"].any() else None
         if self.inertia:
@@ -108,7 +110,7 @@ class Standard(Detector):
             unscreened = np.concatenate([unscreened, values])
             values = sensors.without_glitches(unscreened, learnt["glitch_limits"])[SCREENED_ROWS:]
         readings = np.concatenate([state.readings, values])
-        scaled = standardise(readings, learnt["origin"], learnt["unit"])
+        scaled = standardise(readings[-FORECAST_ROWS - len(values) :], learnt["origin"], learnt["unit"])
         actual, inputs = scaled[FORECAST_ROWS:, targets], scaled[FORECAST_ROWS:, : self.inputs]
         surprises = actual - forecast(scaled[:, targets], learnt["forecast"])
         elapsed = time - np.concatenate([time[:1] if state.time is None else [state.time], time[:-1]])
@@ -116,7 +118,7 @@ class Standard(Detector):
             # Over a longer step than training had, a healthy machine moves further.
             surprises /= np.maximum(elapsed / learnt["longest_step"], 1)[:, None] ** 2
 
-        steps = sensors.rounding_steps(readings, learnt["rounding_ladder"])
+        steps = self.rounding.steps(readings)
         frozen = repeats >= learnt["freeze_limits"]
         any_frozen, doubts = frozen.any(), _NO_DOUBTS
         if steps is not None:
@@ -126,11 +128,13 @@ class Standard(Detector):
             doubts = self._doubts(np.isnan(trusted), np.isnan(surprises), steps)
             inputs = np.clip(self.scaling.apply(trusted), -LARGEST, LARGEST)
 
-        expected = self.relations.expect(inputs, actual, np.sqrt(learnt["row_variance"] + doubts.residuals))
+        row_error = np.sqrt(learnt["row_variance"] + doubts.readings + doubts.residuals)
+        expected = self.relations.expect(inputs, actual, row_error)
         doubt, expectations = doubts.residuals, state.expectations
         if self.inertia:
             expected, doubt, expectations = self.inertia.delay(expected, doubt, elapsed, expectations)
-        squares, errors = self._squares(actual - expected, doubt, state.errors)
+        residuals = self._unrounded(actual - expected, values, steps)
+        squares, errors = self._squares(residuals, doubt, state.errors)
 
         surprises = known(surprises)
         unusual = damped(known(actual) ** 2 / (learnt["level_variance"] + doubts.readings))
@@ -147,7 +151,7 @@ class Standard(Detector):
         astray = state.astray
         if astray is not None:
             residuals = loads.unexplained(self.relations, learnt["slopes"], inputs, actual)
-            firm, astray = self._squares(residuals, doubt, astray)
+            firm, astray = self._squares(self._unrounded(residuals, values, steps), doubt, astray)
             squares = np.minimum(squares, firm)
             beyond = loads.under_new_load(self.relations, scaled[:, : self.inputs])
             rarity[:2] = rarities(squares.max(axis=2), learnt["bounds"][:2])
@@ -158,7 +162,7 @@ class Standard(Detector):
 
         recent = Recent(
             unscreened[-SCREENED_ROWS:].copy(),
-            readings[-FORECAST_ROWS:].copy(),
+            readings[-self.rounding.past_rows :].copy(),
             expectations,
             errors,
             astray,
@@ -210,7 +214,7 @@ class Standard(Detector):
         errors = Errors(np.zeros((DEPARTURE_ROWS, targets)), np.zeros((SHIFT_ROWS, targets)))
         return Recent(
             unscreened=np.full((self.glitchy * SCREENED_ROWS, columns), np.nan),
-            readings=np.full((FORECAST_ROWS, columns), np.nan),
+            readings=np.full((self.rounding.past_rows, columns), np.nan),
             expectations=self.inertia.no_past() if self.inertia else np.empty(0),
             errors=errors,
             astray=errors if self.erratic else None,
@@ -218,6 +222,12 @@ class Standard(Detector):
             last=np.full(columns, np.nan),
             repeats=np.zeros(columns, np.int64),
         )
+
+    def _unrounded(self, residuals: Floats, values: Floats, steps: Floats | None) -> Floats:
+        if steps is None:
+            return residuals
+        targets = self.target_columns
+        return rounding.unexcused(residuals, values[:, targets], (steps / self.tensors["unit"])[:, targets])
 
     def _squares(self, residuals: Floats, doubt: Floats | float, past: Errors) -> tuple[Floats, Errors]:
         """Each target's departure and shift, in squared standard errors, and the new past."""
@@ -231,9 +241,9 @@ class Standard(Detector):
 
     def _doubts(self, missing: Flags, unforecast: Flags, steps: Floats | None) -> Doubts:
         learnt = self.tensors
-        rounding = np.zeros((1, len(learnt["unit"]))) if steps is None else (steps / learnt["unit"] / 2) ** 2
-        own = rounding[:, self.target_columns]
-        in_inputs = rounding[:, : self.inputs] + missing / np.diagonal(self.scaling.precision)
+        rounded = np.zeros((1, len(learnt["unit"]))) if steps is None else (steps / learnt["unit"] / 2) ** 2
+        own = rounded[:, self.target_columns]
+        in_inputs = rounded[:, : self.inputs] + missing / np.diagonal(self.scaling.precision)
         in_surprises = own + unforecast * learnt["surprise_variance"]
-        in_residuals = own + in_inputs @ learnt["squared_slopes"] + missing @ learnt["missing_shift"]
+        in_residuals = in_inputs @ learnt["squared_slopes"] + missing @ learnt["missing_shift"]
         return Doubts(own, in_residuals, in_surprises @ learnt["whitening"] ** 2)

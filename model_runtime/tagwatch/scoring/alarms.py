@@ -2,14 +2,14 @@
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import bottleneck as bn
 import numpy as np
 
 from tagwatch.detectors import Detection, Tensors
 from tagwatch.errors import SpecError
-from tagwatch.frame import SECOND, Array, Flags, Floats, Frame, Integers, format_time
+from tagwatch.frame import SECOND, Array, Flags, Floats, Frame, Integers
 from tagwatch.scoring import calibration, regime
 from tagwatch.scoring.tails import latest
 from tagwatch.spec import Duration, MachineSpec
@@ -19,8 +19,6 @@ _SETTLE_ROWS = 12  # for a detector's windows to refill after a gap, or to empty
 _LASTING_ROWS, _LASTING_TIME = 24, 3600 * SECOND
 _LASTING_UNTIMED_ROWS, _LASTING_ERRATIC_ROWS = 60, 240
 _RARE_ENOUGH = 0.02
-_YEAR = 365 * 86_400 * SECOND
-_EPISODES_TO_TELL = 3
 
 
 class Latch(NamedTuple):
@@ -57,9 +55,11 @@ class Alarms:
         erratic: bool = False,
     ) -> None:
         self.spec, self.tensors, self.step = spec, tensors, step
+        self.timed = bool(tensors["timed"][0])
         self._refill_rows = min(max(settling_rows, _SETTLE_ROWS), _LINGER_ROWS - 1)
-        self.wait = _wait(spec.alarm.for_, step, bool(tensors["timed"][0]))
-        waiting_rows, rate = -(-self.wait // step), spec.alarm.false_alarm_rate
+        self.wait = _wait(spec.alarm.for_, step, self.timed)
+        self.waiting_rows = waiting_rows = -(-self.wait // step)
+        rate = spec.alarm.false_alarm_rate
         if spec.detector.sequence:
             self.line, self.release = calibration.line_for_events(tensors, rate), 1.0
             self.warm_up = waiting_rows
@@ -67,10 +67,10 @@ class Alarms:
             shaped = spec.detector.kind == "standard"
             self.line = calibration.line_for_series(tensors, rate, waiting_rows, shaped)
             self.release, self.warm_up = calibration.RELEASE, waiting_rows + _LINGER_ROWS + self._refill_rows
-        self._regime_rows = erratic * regime.window_rows(step, bool(tensors["timed"][0]))
+        self._regime_rows = erratic * regime.window_rows(step, self.timed)
         self.warm_up += self._regime_rows
         # At a high rate, or on an erratic machine, false alarms would soon chain into an intermittent fault.
-        lasting = max(_LASTING_ROWS, _LASTING_TIME / step) if tensors["timed"][0] else _LASTING_UNTIMED_ROWS
+        lasting = max(_LASTING_ROWS, _LASTING_TIME / step) if self.timed else _LASTING_UNTIMED_ROWS
         lasting = max(lasting, erratic * _LASTING_ERRATIC_ROWS)
         self._lasting_rows = lasting if rate <= _RARE_ENOUGH and not spec.detector.sequence else math.inf
         self._explaining = spec.explaining_columns
@@ -168,54 +168,6 @@ class Alarms:
         carried = fired_age, high_age, resumed_age, is_open, openings, open_rows
         return alarm, Latch(since, *(column[-1].item() for column in carried))
 
-    def describe(self) -> dict[str, Any]:
-        """What `inspect` and the API say of the alarm setting."""
-        rate, timed = self.spec.alarm.false_alarm_rate, bool(self.tensors["timed"][0])
-        rows = int(self.tensors["below"][-1])
-        per_row = rate / self.line.alarm_rows
-        enough = rows * per_row >= _EPISODES_TO_TELL
-        faults = [
-            {"start": format_time(first, timed), "end": format_time(last + self.step, timed)}
-            for first, last in self.tensors["faults"].tolist()
-        ]
-        ranges = {
-            self.spec.tags[column]: bounds
-            for column, bounds in zip(self._explaining, self.tensors["range"].T.tolist(), strict=True)
-            if np.isfinite(bounds).all()
-        }
-        return {
-            "line": self.line.score,
-            "falseAlarmRate": rate,
-            "falseAlarmsPerYear": per_row * _YEAR / self.step if timed else None,
-            "healthyRows": rows,
-            "enoughHistory": enough,
-            "suspectedFaults": faults,
-            "trainedRanges": ranges,
-            "summary": self._summary(per_row, rows, timed, enough, faults),
-        }
-
-    def _summary(self, per_row: float, rows: int, timed: bool, enough: bool, faults: list[Any]) -> list[str]:
-        rate = self.spec.alarm.false_alarm_rate
-        if timed:
-            count, hours = _roughly(per_row * _YEAR / self.step), _roughly(rate * 365 * 24)
-            meaning = f"{count} false alarms a year of running, {hours} hours in all"
-        else:
-            meaning = f"{_roughly(per_row * 1e6)} false alarms in a million rows"
-        lines = [f"A falseAlarmRate of {rate:g} means about {meaning}."]
-        if not enough:
-            lines.append(
-                f"The history is too short to tell: checking that rate takes about "
-                f"{_roughly(_EPISODES_TO_TELL / per_row)} healthy rows and there are {rows:,}, so the "
-                "line is extrapolated."
-            )
-        if faults:
-            shown = ", ".join(f"{fault['start']} to {fault['end']}" for fault in faults[:5])
-            more = f" and {len(faults) - 5} more" if len(faults) > 5 else ""
-            lines.append(
-                f"These training periods look like faults, and do not count as healthy: {shown}{more}."
-            )
-        return lines
-
 
 def _wait(duration: Duration | None, step: int, timed: bool) -> int:
     if duration is None or duration.counts_rows:
@@ -230,8 +182,3 @@ def _since(flags: Flags, restart: Integers, before: int) -> Integers:
     counts = np.cumsum(flags)
     since: Integers = counts - np.append(counts, -before)[restart]
     return since
-
-
-def _roughly(number: float) -> str:
-    rounded = float(f"{number:.2g}")
-    return f"{rounded:,.0f}" if rounded >= 10 else f"{rounded:g}"

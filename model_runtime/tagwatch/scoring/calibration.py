@@ -80,7 +80,7 @@ def line_for_events(tensors: Tensors, rate: float) -> Line:
 def line_for_series(tensors: Tensors, rate: float, waiting_rows: int, shaped: bool) -> Line:
     """The line at which persistence and hysteresis together leave a share `rate` of healthy rows in alarm."""
     series = tensors["series"]
-    held = bn.move_min(series, min(waiting_rows + 1, len(series)), 1)
+    held = _held(series, waiting_rows)
     ordered = np.sort(held)
     usual = float(np.partition(series, len(series) // 10)[len(series) // 10])
     # Hysteresis lengthens every alarm. By how much is measured at a lower line, which more episodes cross.
@@ -95,6 +95,18 @@ def line_for_series(tensors: Tensors, rate: float, waiting_rows: int, shaped: bo
         crossing = min(max(rate, len(series) / waiting_rows / _STRETCHES_NEEDED), 0.5)
         line = max(line, _quantile(np.sort(series), crossing, shaped))
     return Line.between(usual, line, _mean_length(alarm))
+
+
+def past_alarms(tensors: Tensors, line: Line, waiting_rows: int) -> int:
+    """How many alarms the kept healthy scores would have raised."""
+    levels = line.level(tensors["series"])
+    alarm = tails.latest(_held(levels, waiting_rows) > 1) > tails.latest(levels <= RELEASE)
+    return len(tails.stretches(alarm))
+
+
+def _held(series: Array, waiting_rows: int) -> Array:
+    held: Array = bn.move_min(series, min(waiting_rows + 1, len(series)), 1)
+    return held
 
 
 def _quantile(ordered: Array, rate: float, shaped: bool) -> float:

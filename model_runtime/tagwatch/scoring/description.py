@@ -2,10 +2,8 @@
 
 from typing import Any
 
+from tagwatch.scoring.alarm_description import describe_alarm
 from tagwatch.scoring.model import Model
-from tagwatch.scoring.summary import number
-
-_NAMED_TAGS = 5
 
 
 def describe(model: Model) -> dict[str, Any]:
@@ -27,21 +25,3 @@ def describe(model: Model) -> dict[str, Any]:
         },
         "spec": model.spec.model_dump(mode="json", exclude_none=True),
     }
-
-
-def describe_alarm(model: Model) -> dict[str, Any]:
-    """The alarm setting, with the size of fault that it takes in each tag."""
-    described, faults = model.alarms.describe(), model.detector.smallest_faults(model.alarms.line.score)
-    described["smallestFaults"] = {tag: fault.size for tag, fault in faults.items()}
-    if model.detector.erratic:
-        described["summary"].append(
-            "The machine was erratic in training, so a new load may settle as out of range."
-        )
-    if dulled := [f"{tag} (±{number(fault.size)})" for tag, fault in faults.items() if fault.dulled]:
-        more = f" and {len(dulled) - _NAMED_TAGS} more" if len(dulled) > _NAMED_TAGS else ""
-        described["summary"].append(
-            f"These tags drifted, stepped or spiked in training, so only large faults in them alarm: "
-            f"{', '.join(dulled[:_NAMED_TAGS])}{more}. If that was a fault or a repair, train without it "
-            "(training.exclude, training.notBefore)."
-        )
-    return described

@@ -51,6 +51,9 @@ def _rank_tags(model: Model, outputs: Outputs, first: int, peak: int, after: int
         outputs.actual[max(first - sensors.LONGEST_FREEZE, 0) : after], after - first
     )
     frozen = stood >= limits
+    # Until it was known to be frozen, such a sensor misled the tags that are expected from it.
+    misleading = frozen & (np.ptp(rows.actual[near_peak][-2:], axis=0) == 0) & (total > total.sum() / 10)
+    total = total + total.sum() * misleading
     ranked = np.argsort(-total, kind="stable")
     named = [
         column
@@ -60,10 +63,11 @@ def _rank_tags(model: Model, outputs: Outputs, first: int, peak: int, after: int
 
     def entry(column: int) -> dict[str, Any]:
         tag = outputs.targets[column]
-        errors = np.abs(rows.actual[:, column] - rows["model-output"][:, column])
-        # A smoothed level peaks after a short spike is over, or even after the sensor has died.
-        among = np.arange(len(rows))[slice(None) if np.isnan(errors[near_peak]).all() else near_peak]
-        row = among[np.nan_to_num(errors[among], nan=-1).argmax()]
+        errors = np.nan_to_num(np.abs(rows.actual[:, column] - rows["model-output"][:, column]), nan=-1)
+        # A smoothed level peaks after a short spike is over. The tag may also have had no part in the peak.
+        row = near_peak.start + errors[near_peak].argmax()
+        if errors[row] < errors.max() / 4:
+            row = errors.argmax()
         options = model.spec.tag_options.get(tag)
         return {
             "tag": tag,

@@ -6,7 +6,7 @@ import numpy as np
 
 from tagwatch.frame import SECOND, format_time
 from tagwatch.scoring import tails
-from tagwatch.scoring.description import describe_alarm
+from tagwatch.scoring.alarm_description import describe_alarm
 from tagwatch.scoring.events import find_events
 from tagwatch.scoring.summary import told_apart
 from tagwatch.spec import Duration

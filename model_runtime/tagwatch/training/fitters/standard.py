@@ -5,7 +5,7 @@ from typing import NamedTuple
 import bottleneck as bn
 import numpy as np
 
-from tagwatch.detectors import Tensors, measures, sensors
+from tagwatch.detectors import Tensors, measures, rounding, sensors
 from tagwatch.detectors.contract import prefixed
 from tagwatch.detectors.inertia import off_beat
 from tagwatch.detectors.measures import FORECAST_ROWS, RARE
@@ -96,6 +96,10 @@ def _fit_one(task: FitTask) -> Tensors:
     finest[targets] = np.minimum(finest[targets], unit[targets] * np.sqrt(tightest))
     # Only live noise cannot stand still. Interpolated, held and coarse values do, for hours.
     watched[targets] = is_noisy
+    if explaining := task.spec.explaining_columns:
+        moves = np.diff(healthy[:, explaining], axis=0)
+        watched[explaining] = (moves == 0).mean(axis=0) < 0.1
+    roundings = rounding.learn(healthy, np.minimum(finest, jitter), averaged=bool(task.spec.resolution))
     return {
         # At its worst, filling in then looks like an error of two standard deviations.
         "missing_shift": worst_squared_shift(filled, scaling.precision, predict, budget=256) / 4,
@@ -120,7 +124,7 @@ def _fit_one(task: FitTask) -> Tensors:
         "shift_limit": shift_limit,
         **disturbance,
         "bounds": bounds,
-        "rounding_ladder": sensors.rounding_ladder(healthy, np.minimum(finest, jitter)),
+        **prefixed("rounding/", roundings),
         "coarse_steps": 2 * jitter,
         "freeze_limits": np.where(watched, sensors.freeze_limits(healthy), np.inf),
         "frozen_score": np.array([1.5 * max(tails.extrapolate(np.sort(scores), RARE), 1.0)]),
