@@ -88,3 +88,14 @@ def test_the_smallest_fault_that_is_stated_is_the_one_that_alarms(clean, share, 
     frame = rows(pump(), TRAINED, TRAINED + WEEK)
     frame.values[:, VIBRATION] += share * describe_alarm(clean)["smallestFaults"]["vibration"]
     assert (np.nanmedian(clean.score(frame)[0]["alarm-level"]) > 1) == alarms
+
+
+@pytest.mark.parametrize(
+    ("trained_rows", "wild"), [(200, slice(50, 51)), (3000, slice(2997, 3000)), (800, slice(100, 110))]
+)
+def test_wild_readings_blind_no_tag_in_a_short_history_at_its_end_or_in_a_run(trained_rows, wild):
+    values = making.coupled(trained_rows + 100, 5)
+    values[wild, 1] = -99_999
+    values[-50:, 1] += 1
+    model = making.trained(making.frame(values[:trained_rows]))
+    assert model.score(making.frame(values))[0]["alarm"][-40:].all()

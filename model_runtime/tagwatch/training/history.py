@@ -32,8 +32,7 @@ class History:
         """Raises `NotEnoughData` before any time is spent on fitting."""
         spec = machine.spec
         step = usual_step(spec, frame)
-        # The other detectors are robust by themselves.
-        frame, screened = screen(frame, wild_too=spec.detector.kind in ("autoencoder", "linear", "lstm"))
+        frame, screened = screen(frame, spec.detector.kind)
         # Events come when they come: a quiet hour in a log is not a gap.
         max_gap = spec.max_gap.ns if spec.max_gap else None if frame.text else _GAP_STEPS * step
         usable = frame.running & (bool(frame.text) | ~np.isnan(frame.values).all(axis=1))

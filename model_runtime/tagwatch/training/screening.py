@@ -10,19 +10,20 @@ from tagwatch.frame import Flags, Floats, Frame
 _FEWEST_READINGS = 64
 _AMPLE_READINGS = 1000
 _WILD_RANGES = 20  # beyond the range that holds 98% of a tag's readings
+_ISOLATED_SPIKES, _ISOLATED_READINGS = 2, 6
 
 
-def screen(frame: Frame, wild_too: bool) -> tuple[Frame, dict[str, str]]:
+def screen(frame: Frame, detector: str) -> tuple[Frame, dict[str, str]]:
     """The frame with those readings missing, and for each tag that lost some, why."""
     if frame.text or not frame.running.any():
         return frame, {}
     running = frame.values if frame.running.all() else frame.values[frame.running]
     scarce = _scarce(running)
-    wild = (
-        _wild(frame.values, running) & frame.running[:, None]
-        if wild_too
-        else np.zeros((1, len(scarce)), dtype=bool)
-    )
+    wild = np.zeros((1, len(scarce)), dtype=bool)
+    if detector != "kalman":  # which is robust by itself
+        wild = _wild(frame.values, running) & frame.running[:, None]
+    if detector == "standard":
+        wild &= _isolated(wild)
     if not (scarce.any() or wild.any()):
         return frame, {}
     counts = wild.sum(axis=0)
@@ -43,6 +44,13 @@ def _scarce(values: Floats) -> Flags:
     few = (counts < min(_FEWEST_READINGS, rows / 4)) | ((span < rows / 10) & (counts < _AMPLE_READINGS))
     scarce: Flags = few & (counts > 0)
     return scarce
+
+
+def _isolated(wild: Flags) -> Flags:
+    """By tag. The default detector learns from spikes that recur, and finds longer faults itself."""
+    spikes = wild[0] + (wild[1:] & ~wild[:-1]).sum(axis=0)
+    isolated: Flags = (spikes <= _ISOLATED_SPIKES) & (wild.sum(axis=0) <= _ISOLATED_READINGS)
+    return isolated
 
 
 def _wild(values: Floats, running: Floats) -> Flags:

@@ -29,7 +29,7 @@ def find_faults(relations: Fitted, floor: Floats) -> tuple[Flags, Flags]:
     for first, after in tails.stretches(faulty):
         # A long spell in which the relations held was only new to the other folds: another way of running.
         if after - first >= _LONG * len(faulty) and np.median(worst_unbent[first:after]) < _RELATED:
-            faulty[first:after] = False
+            faulty[first:after] = tails.suspected_faults(worst_unbent)[first:after]
     faulty |= tails.mild_faults(worst_unbent)
 
     changed = np.zeros(len(floor), dtype=bool)
