@@ -34,7 +34,7 @@ def test_a_fault_is_reported_and_does_not_dull_the_model(clean, days, size):
     start, end = 2 * WEEK, 2 * WEEK + int(days * DAY)
     spoiled = trained(fault("step", start, end, size=size))
     suspected = describe_alarm(spoiled)["suspectedFaults"]
-    assert any(period["start"] <= at(start + 12) and period["end"] >= at(end - 12) for period in suspected)
+    assert any(period["start"] <= at(start + 12) and period["end"] >= at(end) for period in suspected)
     assert level_at_step(spoiled, 0.05) > 0.8 * level_at_step(clean, 0.05) > 1
 
 

@@ -6,7 +6,7 @@ Beyond their trained ranges the curves are flat. Under a new load, a tag would g
 import bottleneck as bn
 import numpy as np
 
-from tagwatch.detectors.measures import DEPARTURE_ROWS, FORECAST_ROWS, known
+from tagwatch.detectors.measures import DEPARTURE_ROWS, FORECAST_ROWS, known, less_leeway
 from tagwatch.detectors.relations import Relations
 from tagwatch.frame import Flags, Floats
 
@@ -23,6 +23,4 @@ def under_new_load(relations: Relations, recent: Floats) -> Flags:
 
 def unexplained(relations: Relations, slopes: Floats, inputs: Floats, actual: Floats) -> Floats:
     """Each target's error from straight lines, less the leeway. All values are standardised."""
-    errors, leeway = actual - inputs @ slopes, _LEEWAY * relations.overshoot(inputs) @ np.abs(slopes)
-    left: Floats = errors - np.minimum(np.maximum(errors, -leeway), leeway)
-    return left
+    return less_leeway(actual - inputs @ slopes, _LEEWAY * relations.overshoot(inputs) @ np.abs(slopes))

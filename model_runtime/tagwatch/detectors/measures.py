@@ -26,6 +26,12 @@ def known(values: Floats) -> Floats:
     return np.where(np.isnan(values), 0.0, values) if bn.anynan(values) else values
 
 
+def less_leeway(errors: Floats, leeway: Floats) -> Floats:
+    """Each error, brought towards zero by up to its leeway."""
+    left: Floats = errors - np.minimum(np.maximum(errors, -leeway), leeway)
+    return left
+
+
 def forecast_inputs(recent: Floats) -> tuple[Floats, Floats]:
     """The last reading and the recent mean, for each row after the first `FORECAST_ROWS`."""
     before = slice(FORECAST_ROWS - 1, -1)

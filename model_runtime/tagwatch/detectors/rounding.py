@@ -7,6 +7,7 @@ import bottleneck as bn
 import numpy as np
 
 from tagwatch.detectors.contract import Tensors
+from tagwatch.detectors.measures import less_leeway
 from tagwatch.detectors.sensors import ROUND_ROWS, resolution
 from tagwatch.frame import Array, Flags, Floats
 
@@ -59,9 +60,7 @@ def learn(values: Floats, noise: Floats, averaged: bool) -> Tensors:
 
 def unexcused(residuals: Floats, readings: Floats, steps: Floats) -> Floats:
     """Less half a step, or a whole one where the decimals may have been cut off."""
-    leeway = steps * np.where(residuals * readings < 0, 1.0, 0.5)
-    left: Floats = residuals - np.minimum(np.maximum(residuals, -leeway), leeway)
-    return left
+    return less_leeway(residuals, steps * np.where(residuals * readings < 0, 1.0, 0.5))
 
 
 def _is_round(values: Floats, step: Floats, least: Floats) -> Flags:

@@ -18,10 +18,8 @@ _NAMED = 5
 
 def describe_alarm(model: Model) -> dict[str, Any]:
     """The alarm setting, with the size of fault that it takes in each tag."""
-    described, faults = (
-        describe_setting(model.alarms),
-        model.detector.smallest_faults(model.alarms.line.score),
-    )
+    described = describe_setting(model.alarms)
+    faults = model.detector.smallest_faults(model.alarms.line.score)
     described["smallestFaults"] = {tag: fault.size for tag, fault in faults.items()}
     if model.detector.erratic:
         described["summary"].append(

@@ -100,10 +100,10 @@ class Alarms:
         }
         outside = self._outside(frame) if self._explaining else None
         away = np.zeros(len(score), dtype=bool) if outside is None else np.asarray(outside.any(axis=1))
-        if self._explaining or settled is not None:
-            columns["out-of-range"] = np.asarray(away if settled is None else away | settled, np.int8)
-        in_range = "out-of-range" not in columns or not columns["out-of-range"].any()
-        if not len(score) or (state == _QUIET and in_range and not bn.nanmax(level) > 1):
+        out_of_range = away if settled is None else away | settled
+        if self._explaining or self._regime_rows:
+            columns["out-of-range"] = out_of_range.astype(np.int8)
+        if not len(score) or (state == _QUIET and not out_of_range.any() and not bn.nanmax(level) > 1):
             return columns, state
 
         in_range_rows = np.arange(len(score)) - latest(away, -1 - state.in_range_rows)
